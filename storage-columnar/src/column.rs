@@ -1,0 +1,136 @@
+use arrow::array::{Array, ArrayRef};
+use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
+use arrow::datatypes::DataType;
+
+use crate::selection::mask_from;
+use crate::wire::{ensure, get_bytes, get_vec, put_slice};
+use crate::{
+    Bounds, Coded, ColumnarFormat, EncodedColumn, Result, Selection, Statistics, Test, strings,
+};
+
+/// One column of one chunk: its statistics, its nulls and its encoded values.
+#[derive(Debug)]
+pub struct Column {
+    statistics: Statistics,
+    /// Present if there are any, and backed by whole words.
+    nulls: Option<NullBuffer>,
+    encoding: &'static str,
+    values: Box<dyn EncodedColumn>,
+}
+
+impl Column {
+    pub(crate) fn new(
+        array: &ArrayRef,
+        encoding: &'static str,
+        values: Box<dyn EncodedColumn>,
+    ) -> Result<Self> {
+        let bounds = match values.coded() {
+            Some(coded)
+                if encoding == crate::encoding::DICTIONARY
+                    && strings::supports(array.data_type()) =>
+            {
+                Bounds::of(&coded.entries(&Vec::from_iter(0..coded.entry_count() as u32))?)
+            }
+            _ => Bounds::of(array),
+        };
+        let nulls = array.logical_nulls().filter(|nulls| nulls.null_count() > 0);
+        let valid = nulls.map(|nulls| mask_from(nulls.inner())).unwrap_or_default();
+        Ok(Self::assemble(array.len(), bounds, valid, encoding, values))
+    }
+
+    fn assemble(
+        rows: usize,
+        bounds: Bounds,
+        valid: Vec<u64>,
+        encoding: &'static str,
+        values: Box<dyn EncodedColumn>,
+    ) -> Self {
+        let nulls = (!valid.is_empty())
+            .then(|| NullBuffer::new(BooleanBuffer::new(Buffer::from_vec(valid), 0, rows)));
+        let statistics =
+            Statistics { rows, nulls: nulls.as_ref().map_or(0, NullBuffer::null_count), bounds };
+        Self { statistics, nulls, encoding, values }
+    }
+
+    /// What is known of the values without reading them.
+    pub fn statistics(&self) -> &Statistics {
+        &self.statistics
+    }
+
+    /// The [id](crate::ColumnEncoding::id) of its encoding.
+    pub fn encoding(&self) -> &'static str {
+        self.encoding
+    }
+
+    /// The bytes of memory that it holds.
+    pub fn memory_size(&self) -> usize {
+        let nulls = self.nulls.as_ref().map_or(0, |nulls| nulls.buffer().capacity());
+        let values = size_of_val(&*self.values) + self.values.heap_size();
+        size_of::<Self>() + self.statistics.bounds.heap_size() + nulls + values
+    }
+
+    /// The selected rows.
+    pub fn decode(&self, selection: &Selection) -> Result<ArrayRef> {
+        self.values.decode(selection, self.selected_nulls(selection))
+    }
+
+    pub(crate) fn selected_nulls(&self, selection: &Selection) -> Option<NullBuffer> {
+        selection.take_nulls(self.nulls.as_ref()?)
+    }
+
+    /// The rows that are not null, if any are.
+    pub(crate) fn valid(&self) -> Option<&[u64]> {
+        Some(self.nulls.as_ref()?.buffer().typed_data())
+    }
+
+    pub(crate) fn retain_valid(&self, selection: &mut Selection) {
+        if let Some(valid) = self.valid() {
+            selection.retain(valid);
+        }
+    }
+
+    pub(crate) fn retain(&self, test: &Test, selection: &mut Selection) -> Result<()> {
+        self.retain_valid(selection);
+        self.values.retain(test, selection)
+    }
+
+    pub(crate) fn integers(&self, selection: &Selection) -> Result<Vec<i64>> {
+        self.values.integers(selection)
+    }
+
+    pub(crate) fn coded(&self) -> Option<&dyn Coded> {
+        self.values.coded()
+    }
+
+    pub(crate) fn write(&self) -> Result<Vec<u8>> {
+        let mut out = Vec::with_capacity(self.memory_size());
+        put_slice(&mut out, self.encoding.as_bytes());
+        self.statistics.bounds.write(&mut out);
+        put_slice(&mut out, self.valid().unwrap_or_default());
+        self.values.write(&mut out)?;
+        out.shrink_to_fit();
+        Ok(out)
+    }
+
+    pub(crate) fn read(
+        mut bytes: &[u8],
+        format: &ColumnarFormat,
+        data_type: &DataType,
+        rows: usize,
+    ) -> Result<Self> {
+        let encoding = format.encoding(get_bytes(&mut bytes)?)?;
+        let bounds = Bounds::read(&mut bytes)?;
+        let valid = get_vec(&mut bytes)?;
+        ensure(
+            valid.is_empty() || valid.len() == rows.div_ceil(64),
+            "its nulls do not cover its rows",
+        )?;
+        Ok(Self::assemble(
+            rows,
+            bounds,
+            valid,
+            encoding.id(),
+            encoding.read(bytes, data_type, rows)?,
+        ))
+    }
+}

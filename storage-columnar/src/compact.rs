@@ -1,0 +1,65 @@
+//! Copies of arrays that own their bytes and hold no others.
+//!
+//! A slice keeps its parent's buffers alive, and views and dictionaries keep values that no row
+//! uses. Storing such an array would hold, and write to disk, far more than it is charged for.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    Array, ArrayRef, AsArray, GenericByteViewArray, GenericByteViewBuilder, MutableArrayData,
+    make_array,
+};
+use arrow::datatypes::{ByteViewType, DataType};
+use arrow_select::dictionary::garbage_collect_any_dictionary;
+
+use crate::Result;
+
+pub(crate) fn compact(array: &dyn Array) -> Result<ArrayRef> {
+    let mut array = without_unused_values(copy(array)?)?;
+    array.shrink_to_fit();
+    Ok(array)
+}
+
+/// Copies the rows at every level of nesting, but shares the values of views and dictionaries.
+fn copy(array: &dyn Array) -> Result<ArrayRef> {
+    let data = array.to_data();
+    let mut copy = MutableArrayData::new(vec![&data], false, data.len());
+    copy.try_extend(0, 0, data.len())?;
+    Ok(make_array(copy.freeze()))
+}
+
+fn without_unused_values(array: ArrayRef) -> Result<ArrayRef> {
+    match array.data_type() {
+        DataType::Utf8View => compact_views(array.as_string_view()),
+        DataType::BinaryView => compact_views(array.as_binary_view()),
+        DataType::Dictionary(..) => {
+            let used = garbage_collect_any_dictionary(array.as_any_dictionary())?;
+            let used = used.as_any_dictionary();
+            Ok(used.with_values(compact(used.values())?))
+        }
+        _ => {
+            let data = array.to_data();
+            if data.child_data().is_empty() {
+                return Ok(array);
+            }
+            let children = data.child_data().iter();
+            let children = children
+                .map(|child| Ok(without_unused_values(make_array(child.clone()))?.to_data()));
+            let children = children.collect::<Result<_>>()?;
+            Ok(make_array(data.into_builder().child_data(children).build()?))
+        }
+    }
+}
+
+/// Stores each long string once, however many rows have it.
+fn compact_views<T: ByteViewType + ?Sized>(array: &GenericByteViewArray<T>) -> Result<ArrayRef> {
+    let mut builder =
+        GenericByteViewBuilder::<T>::with_capacity(array.len()).with_deduplicate_strings();
+    for value in array {
+        match value {
+            Some(value) => builder.try_append_value(value)?,
+            None => builder.append_null(),
+        }
+    }
+    Ok(Arc::new(builder.finish()))
+}

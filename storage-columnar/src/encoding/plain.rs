@@ -1,0 +1,95 @@
+//! An Arrow array as it is: for every type that no other encoding takes.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::buffer::{Buffer, NullBuffer};
+use arrow::datatypes::{DataType, Field, Schema};
+use arrow::ipc::reader::StreamDecoder;
+use arrow::ipc::writer::StreamWriter;
+
+use super::{ColumnEncoding, EncodedColumn, boxed, retain_decoded};
+use crate::compact::compact;
+use crate::wire::ensure;
+use crate::{ColumnarError, Result, Selection, Test};
+
+#[derive(Debug)]
+pub(crate) struct Plain;
+
+impl Plain {
+    pub(crate) fn keep(array: &ArrayRef) -> Result<Box<dyn EncodedColumn>> {
+        Values::new(array).map(boxed)
+    }
+}
+
+impl ColumnEncoding for Plain {
+    fn id(&self) -> &'static str {
+        "plain"
+    }
+
+    fn encode(&self, array: &ArrayRef) -> Result<Option<Box<dyn EncodedColumn>>> {
+        Self::keep(array).map(Some)
+    }
+
+    fn read(
+        &self,
+        bytes: &[u8],
+        data_type: &DataType,
+        len: usize,
+    ) -> Result<Box<dyn EncodedColumn>> {
+        let values = Values::read(bytes, data_type)?;
+        ensure(values.array.len() == len, "it has the wrong number of rows")?;
+        Ok(boxed(values))
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Values {
+    pub(super) array: ArrayRef,
+    size: usize,
+}
+
+impl Values {
+    pub(super) fn new(array: &ArrayRef) -> Result<Self> {
+        let array = compact(array)?;
+        Ok(Self { size: array.get_array_memory_size(), array })
+    }
+
+    pub(super) fn read(bytes: &[u8], data_type: &DataType) -> Result<Self> {
+        // Every buffer of the array is a slice of this one copy, which Arrow would count many times.
+        let batch = StreamDecoder::new().decode(&mut Buffer::from(bytes))?;
+        let array = batch.and_then(|batch| batch.columns().first().cloned());
+        let array = array.filter(|array| array.data_type() == data_type);
+        Ok(Self {
+            array: array.ok_or(ColumnarError::Corrupt("it holds no array of its type"))?,
+            size: bytes.len(),
+        })
+    }
+}
+
+impl EncodedColumn for Values {
+    fn heap_size(&self) -> usize {
+        self.size
+    }
+
+    fn write(&self, out: &mut Vec<u8>) -> Result<()> {
+        let schema =
+            Arc::new(Schema::new(vec![Field::new("", self.array.data_type().clone(), true)]));
+        let mut writer = StreamWriter::try_new(out, &schema)?;
+        writer.write(&RecordBatch::try_new(schema, vec![Arc::clone(&self.array)])?)?;
+        Ok(writer.finish()?)
+    }
+
+    fn decode(&self, selection: &Selection, _: Option<NullBuffer>) -> Result<ArrayRef> {
+        selection.take(&self.array)
+    }
+
+    fn retain(&self, test: &Test, selection: &mut Selection) -> Result<()> {
+        // Comparing every number costs less than copying out the selected ones.
+        if !matches!(test, Test::Ordinals(_)) {
+            return retain_decoded(self, test, selection);
+        }
+        selection.retain(&test.evaluate(&self.array)?);
+        Ok(())
+    }
+}

@@ -1,0 +1,17 @@
+//! The inner loops. They are plain Rust that the compiler vectorises, built once for the baseline
+//! processor and once for AVX2, and chosen at run time. All of the crate's `unsafe` is here.
+
+#![allow(unsafe_code)]
+
+/// Builds a function for each processor that we choose between.
+macro_rules! vectorised {
+    ($($function:item)*) => {$(
+        #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
+        $function
+    )*};
+}
+
+pub(crate) mod fold;
+pub(crate) mod mask;
+pub(crate) mod packed;
+pub(crate) mod symbols;

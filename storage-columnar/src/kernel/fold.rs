@@ -1,0 +1,36 @@
+//! Loops of arithmetic and accumulation.
+
+vectorised! {
+    /// Replaces each of `left` with its combination with the same row of `right`.
+    pub(crate) fn combine<T: Copy, F: Fn(T, T) -> T>(left: &mut [T], right: &[T], op: F) {
+        left.iter_mut().zip(right).for_each(|(left, &right)| *left = op(*left, right));
+    }
+
+    pub(crate) fn zip_map<F: Fn(i64, i64) -> i64>(left: &[i64], right: &[i64], op: F) -> Vec<i64> {
+        left.iter().zip(right).map(|(&left, &right)| op(left, right)).collect()
+    }
+
+    pub(crate) fn map<T: Copy, U, F: Fn(T) -> U>(values: &[T], op: F) -> Vec<U> {
+        values.iter().map(|&value| op(value)).collect()
+    }
+
+    pub(crate) fn reduce<T: Copy, A, F: Fn(A, T) -> A>(values: &[T], start: A, op: F) -> A {
+        values.iter().fold(start, |total, &value| op(total, value))
+    }
+
+    /// Folds each value into the total at its slot. `totals` is a power of two long, which lets a
+    /// mask stand in for the bounds check.
+    pub(crate) fn scatter<T: Copy, F: Fn(i64, T) -> i64>(
+        totals: &mut [i64],
+        slots: &[u32],
+        values: &[T],
+        op: F,
+    ) {
+        let Some(last) = totals.len().checked_sub(1) else { return };
+        let totals = &mut totals[..=last];
+        for (&slot, &value) in slots.iter().zip(values) {
+            let total = &mut totals[slot as usize & last];
+            *total = op(*total, value);
+        }
+    }
+}

@@ -1,0 +1,84 @@
+use arrow::array::Array;
+use num_traits::Bounded;
+
+use crate::kernel::mask::mark;
+use crate::ordinal::{self, Ordinal, with_ordinal};
+use crate::selection::empty_mask;
+use crate::{Bounds, ColumnarError, Mask, Pattern, Ranges, Result, strings};
+
+/// Up to this many edges are each compared with every value, faster than searching among them.
+const FEW_EDGES: usize = 8;
+
+/// A condition on one value that cannot fail, and that no null passes.
+#[derive(Debug, Clone)]
+pub enum Test {
+    /// The value's [ordinal] is in the set.
+    Ordinals(Ranges<i128>),
+    /// The text or binary value is in the set, ordered by its bytes.
+    Strings(Ranges<Vec<u8>>),
+    /// The text matches the pattern.
+    Like(Box<Pattern>),
+    /// The text does not match the pattern.
+    NotLike(Box<Pattern>),
+}
+
+impl Test {
+    /// The test that the other values pass, nulls aside.
+    #[must_use]
+    pub fn negate(self) -> Self {
+        match self {
+            Self::Ordinals(set) => Self::Ordinals(set.complement()),
+            Self::Strings(set) => Self::Strings(set.complement()),
+            Self::Like(pattern) => Self::NotLike(pattern),
+            Self::NotLike(pattern) => Self::Like(pattern),
+        }
+    }
+
+    /// Marks the values that pass. The bits of nulls mean nothing.
+    pub fn evaluate(&self, array: &dyn Array) -> Result<Mask> {
+        let data_type = array.data_type();
+        let mut mask = empty_mask(array.len());
+        let strings = || {
+            strings::of(array).ok_or_else(|| ColumnarError::wrong_type("text or binary", data_type))
+        };
+        match self {
+            Self::Ordinals(set) => {
+                with_ordinal!(data_type, T => mark_ordinals(&ordinal::natives::<T>(array), set, &mut mask))
+                    .ok_or_else(|| ordinal::unsupported(data_type))?
+            }
+            Self::Strings(set) => mark(&strings()?, &mut mask, |value| set.contains(value)),
+            Self::Like(pattern) => mark(&strings()?, &mut mask, |value| pattern.matches(value)),
+            Self::NotLike(pattern) => mark(&strings()?, &mut mask, |value| !pattern.matches(value)),
+        }
+        Ok(mask)
+    }
+
+    /// The outcome for every value within `bounds`, if it is the same for all.
+    pub(crate) fn outcome_within(&self, bounds: &Bounds) -> Option<bool> {
+        fn uniform<K>((inside, edges): (bool, &[K])) -> Option<bool> {
+            edges.is_empty().then_some(inside)
+        }
+        match (self, bounds) {
+            (Self::Ordinals(set), Bounds::Ordinals { min, max, .. }) => {
+                uniform(set.within(min, max))
+            }
+            (Self::Strings(set), Bounds::Strings { min, max }) => uniform(set.within(min, max)),
+            _ => None,
+        }
+    }
+}
+
+fn mark_ordinals<T: Ordinal>(values: &[T], set: &Ranges<i128>, mask: &mut [u64]) {
+    let (min, max) = (T::Narrow::min_value(), T::Narrow::max_value());
+    let (inside, edges) = set.within(&min.into(), &max.into());
+    if edges.len() > FEW_EDGES {
+        return mark(values, mask, |value| set.contains(&value.ordinal()));
+    }
+    let narrow = |ordinal| T::from_ordinal(ordinal).narrow();
+    let edges: Vec<i128> =
+        inside.then_some(min.into()).into_iter().chain(edges.iter().copied()).collect();
+    for range in edges.chunks(2) {
+        let (first, last) = (narrow(range[0]), range.get(1).map_or(max, |end| narrow(end - 1)));
+        mark(values, mask, move |value| (first <= value.narrow()) & (value.narrow() <= last));
+    }
+}
