@@ -1,1 +1,40 @@
-//! .
+//! The DataFrame cache of Charcloth, and Spark's cache statements for DataFusion.
+//!
+//! A [`CacheManager`] is installed in a session, and a query meets it twice:
+//!
+//! 1. In analysis, every sub-plan that equals a cached plan becomes a scan of its entry.
+//!    This step does no I/O.
+//! 2. In physical planning, each entry that is still read is checked against its sources and
+//!    filled if need be, and the scan is pinned to that one snapshot of its rows.
+//!
+//! Entries are made by [`DataFrameCacheExt`], by DataFusion's own `DataFrame::cache`, and by
+//! `CACHE TABLE` in [`CacheManager::sql`].
+
+mod catalog;
+mod claim;
+mod dataframe;
+mod entry;
+mod error;
+mod fill;
+mod info;
+mod manager;
+mod parquet_nan;
+mod plan;
+mod planner;
+mod registry;
+mod scan;
+mod session;
+mod settings;
+mod snapshot;
+mod source;
+mod sql;
+mod tap;
+mod version;
+mod write;
+
+pub use dataframe::DataFrameCacheExt;
+pub use error::CacheError;
+pub use info::CacheInfo;
+pub use manager::CacheManager;
+pub use parquet_nan::distrust_parquet_float_bounds;
+pub use settings::{CacheSettings, Revalidate};

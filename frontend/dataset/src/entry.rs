@@ -1,0 +1,136 @@
+//! One cached plan, and the state of its rows.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use charcloth_storage_core::StorageLevel;
+use parking_lot::Mutex;
+
+use crate::claim::Claims;
+use crate::fill::Filled;
+use crate::plan::Key;
+
+/// A plan that is cached. Its rows come and go; the entry stays until it is removed or dropped.
+pub(crate) struct Entry {
+    pub id: u64,
+    pub key: Arc<Key>,
+    pub claims: Claims,
+    /// Held for the whole of a fill.
+    pub filling: tokio::sync::Mutex<()>,
+    state: Mutex<State>,
+    hits: AtomicU64,
+    used: AtomicBool,
+}
+
+struct State {
+    level: StorageLevel,
+    filled: Option<Arc<Filled>>,
+    /// Counts resets, so that a fill can tell that one overtook it.
+    epoch: u64,
+    /// The cached DataFrames that it was built on, kept for its first fill.
+    ancestors: Vec<Arc<Entry>>,
+    removed: bool,
+}
+
+impl Entry {
+    pub fn new(key: Key, level: StorageLevel, ancestors: Vec<Arc<Entry>>) -> Self {
+        static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        Self {
+            id: NEXT_ID.fetch_add(1, Relaxed),
+            key: Arc::new(key),
+            claims: Claims::default(),
+            filling: tokio::sync::Mutex::new(()),
+            state: Mutex::new(State { level, filled: None, epoch: 0, ancestors, removed: false }),
+            hits: AtomicU64::new(0),
+            used: AtomicBool::new(false),
+        }
+    }
+
+    /// The names that it was cached by, or else one made from its id.
+    pub fn name(&self) -> String {
+        self.claims.names().unwrap_or_else(|| format!("dataframe_{}", self.id))
+    }
+
+    pub fn level(&self) -> StorageLevel {
+        self.state.lock().level
+    }
+
+    /// Its rows move when they are next read.
+    pub fn set_level(&self, level: StorageLevel) {
+        self.state.lock().level = level;
+    }
+
+    pub fn filled(&self) -> Option<Arc<Filled>> {
+        self.state.lock().filled.clone()
+    }
+
+    pub fn epoch(&self) -> u64 {
+        self.state.lock().epoch
+    }
+
+    /// Keeps a fill that began in `epoch`, unless a reset has come since.
+    pub fn store(&self, filled: Filled, epoch: u64) {
+        let mut state = self.state.lock();
+        if state.epoch == epoch && !state.removed {
+            let replaced = state.filled.replace(Arc::new(filled));
+            let ancestors = std::mem::take(&mut state.ancestors);
+            // Freeing blocks may touch the disk.
+            drop(state);
+            drop((replaced, ancestors));
+        }
+    }
+
+    /// Drops its rows, but lets a running fill be stored.
+    pub fn discard(&self) {
+        let stale = self.state.lock().filled.take();
+        drop(stale);
+    }
+
+    /// Empties it and disowns any running fill. The caller drops the rows, outside its locks.
+    #[must_use]
+    pub fn reset(&self) -> Option<Arc<Filled>> {
+        let mut state = self.state.lock();
+        state.epoch += 1;
+        state.filled.take()
+    }
+
+    /// Ends it for good, though plans may still hold it.
+    pub fn remove(&self) {
+        self.state.lock().removed = true;
+        self.discard();
+    }
+
+    pub fn is_removed(&self) -> bool {
+        self.state.lock().removed
+    }
+
+    pub fn hits(&self) -> u64 {
+        self.hits.load(Relaxed)
+    }
+
+    pub fn count_hit(&self) {
+        self.hits.fetch_add(1, Relaxed);
+    }
+
+    pub fn mark_used(&self) {
+        self.used.store(true, Relaxed);
+    }
+}
+
+impl Drop for Entry {
+    fn drop(&mut self) {
+        if !*self.used.get_mut() && !self.state.get_mut().removed {
+            tracing::warn!(
+                "a cached DataFrame was dropped before any query read it, and its cache went with \
+                 it: hold on to the DataFrame that cache() returns, or call keep_cached()"
+            );
+        }
+    }
+}
+
+impl fmt::Debug for Entry {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_tuple("Entry").field(&self.name()).finish()
+    }
+}

@@ -1,0 +1,179 @@
+//! Gives a query an entry's current rows, and fills the entry when it has none.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use charcloth_storage_core::StorageLevel;
+use datafusion::error::Result;
+use datafusion::execution::SessionState;
+use futures::FutureExt;
+use parking_lot::Mutex;
+
+use crate::entry::Entry;
+use crate::error::CacheError;
+use crate::manager::CacheManager;
+use crate::plan::Lineage;
+use crate::session::Purpose;
+use crate::snapshot::{FillOptions, Snapshot};
+use crate::version::{Version, disable_listing_cache};
+
+/// The rows of one fill, and what they were computed from.
+pub(crate) struct Filled {
+    pub snapshot: Arc<Snapshot>,
+    /// The level that was asked for, to which the snapshot may have added disk.
+    level: StorageLevel,
+    origin: Arc<Origin>,
+}
+
+impl Filled {
+    fn is_partial(&self) -> bool {
+        let usage = self.snapshot.usage();
+        usage.cached_partitions < usage.partitions
+    }
+}
+
+struct Origin {
+    /// Taken before the fill, so that a change during it is noticed afterwards.
+    files: Version,
+    checked: Mutex<Instant>,
+    semantics: Semantics,
+}
+
+/// The session's settings that change what an expression gives.
+#[derive(PartialEq)]
+struct Semantics {
+    time_zone: Option<String>,
+    ansi: bool,
+}
+
+impl Semantics {
+    fn of(state: &SessionState) -> Self {
+        let execution = &state.config_options().execution;
+        Self { time_zone: execution.time_zone.clone(), ansi: execution.enable_ansi_mode }
+    }
+}
+
+impl CacheManager {
+    /// The entry's rows as its sources are now, whole and at `level`.
+    pub(crate) async fn snapshot(
+        &self,
+        entry: &Entry,
+        level: StorageLevel,
+        state: &SessionState,
+    ) -> Result<Arc<Snapshot>> {
+        entry.mark_used();
+        match self.current(entry, state).await? {
+            Some(filled) if filled.level == level => Ok(Arc::clone(&filled.snapshot)),
+            // Boxed, so that a hit does not carry a fill's large future.
+            _ => self.renew(entry, level, state).boxed().await,
+        }
+    }
+
+    async fn renew(
+        &self,
+        entry: &Entry,
+        level: StorageLevel,
+        state: &SessionState,
+    ) -> Result<Arc<Snapshot>> {
+        // Queries that arrive together wait here, and then find the first one's fill.
+        let _turn = entry.filling.lock().await;
+        let epoch = entry.epoch();
+        let moved = match self.current(entry, state).await? {
+            Some(filled) if filled.level == level => return Ok(Arc::clone(&filled.snapshot)),
+            Some(filled) => move_to(level, &filled, entry).await?,
+            None => None,
+        };
+        let filled = match moved {
+            Some(moved) => moved,
+            None => self.fill(entry, level, state).await?,
+        };
+        let snapshot = Arc::clone(&filled.snapshot);
+        entry.store(filled, epoch);
+        Ok(snapshot)
+    }
+
+    /// What the entry holds, with evicted blocks restored, unless it must be filled anew.
+    async fn current(&self, entry: &Entry, state: &SessionState) -> Result<Option<Arc<Filled>>> {
+        let Some(filled) = entry.filled() else {
+            return Ok(None);
+        };
+        if self.is_stale(entry, &filled, state).await? {
+            return Ok(None);
+        }
+        if !entry.key.is_volatile {
+            return Ok(filled.snapshot.restore(state).await?.then_some(filled));
+        }
+        if filled.is_partial() {
+            return Err(CacheError::SnapshotLost(entry.name()).into());
+        }
+        Ok(Some(filled))
+    }
+
+    async fn is_stale(&self, entry: &Entry, filled: &Filled, state: &SessionState) -> Result<bool> {
+        let (key, origin) = (&entry.key, &filled.origin);
+        let follows_settings = key.table().is_none() && !key.is_volatile;
+        if follows_settings && origin.semantics != Semantics::of(state) {
+            return Ok(true);
+        }
+        // However relaxed the setting, old rows must not be mixed with new ones: neither by
+        // recomputing some blocks, nor by filling another entry that then records new files.
+        let now = Instant::now();
+        let age = now.saturating_duration_since(*origin.checked.lock());
+        let is_due = self.settings().revalidate.is_due(age)
+            || Purpose::of(state.config()) == Purpose::Fill
+            || filled.is_partial();
+        if is_due {
+            if Version::of(&key.sources, state).await? != origin.files {
+                return Ok(true);
+            }
+            *origin.checked.lock() = now;
+        }
+        Ok(false)
+    }
+
+    async fn fill(
+        &self,
+        entry: &Entry,
+        level: StorageLevel,
+        state: &SessionState,
+    ) -> Result<Filled> {
+        // First make room: neither stale rows nor dropped tables will be read again.
+        entry.discard();
+        self.registry.sweep();
+        // `SET` can have turned it on again.
+        disable_listing_cache(state.runtime_env());
+
+        let key = &entry.key;
+        let origin = Arc::new(Origin {
+            checked: Mutex::new(Instant::now()),
+            files: Version::of(&key.sources, state).await?,
+            semantics: Semantics::of(state),
+        });
+        let settings = self.settings();
+        let options = FillOptions {
+            level: safe_level(level, entry),
+            batch_size: settings.batch_size,
+            compressed: settings.compressed,
+            encodings: self.encodings.clone(),
+        };
+        let (state, plan) = (Purpose::Fill.apply(state), Lineage::of(key));
+        let schema = Arc::clone(key.stored_schema.inner());
+        let snapshot = Snapshot::fill(&state, &plan, schema, &self.blocks, options).await?;
+        Ok(Filled { snapshot, level, origin })
+    }
+}
+
+/// The same rows at another level, or `None` if some are missing and can be computed again.
+async fn move_to(level: StorageLevel, filled: &Filled, entry: &Entry) -> Result<Option<Filled>> {
+    match filled.snapshot.move_to(safe_level(level, entry)).await? {
+        None if entry.key.is_volatile => Err(CacheError::SnapshotLost(entry.name()).into()),
+        moved => {
+            Ok(moved.map(|snapshot| Filled { snapshot, level, origin: Arc::clone(&filled.origin) }))
+        }
+    }
+}
+
+/// Rows that cannot be computed again spill to disk rather than be evicted.
+fn safe_level(level: StorageLevel, entry: &Entry) -> StorageLevel {
+    if entry.key.is_volatile { level.with_disk() } else { level }
+}

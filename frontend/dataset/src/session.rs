@@ -1,0 +1,75 @@
+//! Puts the cache into a DataFusion session.
+
+use std::any::Any;
+use std::sync::{Arc, Weak};
+
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::prelude::SessionConfig;
+
+use crate::dataframe::LazyCacheFactory;
+use crate::manager::CacheManager;
+use crate::plan::UseCaches;
+use crate::planner::CachePlanner;
+use crate::scan;
+use crate::version::disable_listing_cache;
+
+/// The cache that a session uses. Weak, so that a DataFrame does not keep every entry alive.
+pub(crate) struct Installed(pub Weak<CacheManager>);
+
+impl CacheManager {
+    /// Makes `state` use this cache, in place of any other. It keeps its tables, functions,
+    /// rules and query planner.
+    ///
+    /// DataFusion's cache of file listings is turned off, because it hides new files.
+    pub fn install(self: &Arc<Self>, state: SessionState) -> SessionState {
+        let manager = Arc::downgrade(self);
+        disable_listing_cache(state.runtime_env());
+
+        let planner = state.query_planner();
+        let earlier = (planner.as_ref() as &dyn Any).downcast_ref::<CachePlanner>();
+        let planner = CachePlanner {
+            manager: Weak::clone(&manager),
+            inner: Arc::clone(earlier.map_or(planner, |earlier| &earlier.inner)),
+        };
+        let is_first = state.config().get_extension::<Installed>().is_none();
+        let session_id = state.session_id().to_owned();
+
+        let mut builder = SessionStateBuilder::new_from_existing(state);
+        if is_first {
+            builder = scan::install(builder);
+        }
+        let rules = &mut builder.analyzer().get_or_insert_default().rules;
+        rules.retain(|rule| rule.name() != UseCaches::NAME);
+        rules.push(Arc::new(UseCaches(Weak::clone(&manager))));
+        let config = builder.config().get_or_insert_default();
+        config.set_extension(Arc::new(Installed(manager)));
+        builder
+            .with_session_id(session_id)
+            .with_query_planner(Arc::new(planner))
+            .with_cache_factory(Some(Arc::new(LazyCacheFactory)))
+            .build()
+    }
+}
+
+/// Why a plan is being made. It travels in the session, so that nested planning sees it too.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Purpose {
+    Query,
+    /// Nothing is checked, filled or counted.
+    Explain,
+    /// Every entry that is read is checked, whatever the settings say.
+    Fill,
+}
+
+impl Purpose {
+    pub fn of(config: &SessionConfig) -> Self {
+        config.get_extension::<Self>().map_or(Self::Query, |purpose| *purpose)
+    }
+
+    /// Boxed, because a state is large and futures hold it.
+    pub fn apply(self, state: &SessionState) -> Box<SessionState> {
+        let mut state = Box::new(state.clone());
+        state.config_mut().set_extension(Arc::new(self));
+        state
+    }
+}

@@ -1,0 +1,55 @@
+//! What a user can tune.
+
+use std::time::Duration;
+
+use charcloth_storage_core::StorageLevel;
+
+/// The settings of the DataFrame cache. A change applies to later fills and queries.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CacheSettings {
+    /// The level of an entry that was given none.
+    pub default_level: StorageLevel,
+    /// The rows in a stored batch.
+    pub batch_size: usize,
+    /// Whether columns are encoded, or kept as plain Arrow.
+    pub compressed: bool,
+    /// Whether scans skip batches by their statistics.
+    pub partition_pruning: bool,
+    /// How often the files behind an entry are checked.
+    pub revalidate: Revalidate,
+}
+
+impl Default for CacheSettings {
+    fn default() -> Self {
+        Self {
+            default_level: StorageLevel::MEMORY_AND_DISK,
+            batch_size: 10_000,
+            compressed: true,
+            partition_pruning: true,
+            revalidate: Revalidate::Always,
+        }
+    }
+}
+
+/// How often the files behind an entry are checked for changes made from outside.
+///
+/// Writes through the engine reset an entry whatever this says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Revalidate {
+    /// For every query.
+    Always,
+    /// For the first query after this long without a check.
+    Every(Duration),
+    /// Not while the entry is whole. `REFRESH` picks up changes.
+    Never,
+}
+
+impl Revalidate {
+    pub(crate) fn is_due(self, since_last_check: Duration) -> bool {
+        match self {
+            Self::Always => true,
+            Self::Every(interval) => since_last_check >= interval,
+            Self::Never => false,
+        }
+    }
+}

@@ -1,0 +1,272 @@
+//! Parses the cache statements, and hands the tokens of any other to DataFusion's parser.
+//!
+//! ```text
+//! CACHE [LAZY] TABLE name [OPTIONS (key [=] value [, ...])] [[AS] query]
+//! UNCACHE TABLE [IF EXISTS] name
+//! CLEAR CACHE
+//! SHOW CACHE
+//! REFRESH TABLE name
+//! REFRESH { name | path | 'path' | "path" }
+//! ```
+
+use charcloth_storage_core::StorageLevel;
+use datafusion::common::{TableReference, not_impl_err, plan_datafusion_err};
+use datafusion::error::Result;
+use datafusion::execution::SessionState;
+use datafusion::sql::parser::{self, DFParser, DFParserBuilder};
+use datafusion::sql::planner::object_name_to_table_reference;
+use datafusion::sql::sqlparser::ast::Query;
+use datafusion::sql::sqlparser::dialect::{Dialect, dialect_from_str};
+use datafusion::sql::sqlparser::keywords::Keyword;
+use datafusion::sql::sqlparser::parser::{Parser, ParserError};
+use datafusion::sql::sqlparser::tokenizer::{Location, Token, Tokenizer};
+
+use super::ignored::{self, keyword};
+use crate::catalog::Timing;
+use crate::error::CacheError;
+
+pub(super) enum Statement {
+    Command(Command),
+    ShowCache,
+    DataFusion(Box<parser::Statement>),
+}
+
+/// A cache statement that returns no rows.
+pub(super) enum Command {
+    Cache {
+        name: TableReference,
+        level: Option<StorageLevel>,
+        timing: Timing,
+        query: Option<Box<Query>>,
+    },
+    Uncache {
+        name: TableReference,
+        if_exists: bool,
+    },
+    Clear,
+    RefreshTable(TableReference),
+    /// The table `name` if there is one, and otherwise the path.
+    Refresh {
+        name: Option<TableReference>,
+        path: String,
+    },
+}
+
+pub(super) fn parse(sql: &str, state: &SessionState) -> Result<Statement> {
+    let options = &state.config_options().sql_parser;
+    let dialect = dialect_from_str(options.dialect)
+        .ok_or_else(|| plan_datafusion_err!("Unsupported SQL dialect: {}", options.dialect))?;
+    let tokens = Tokenizer::new(dialect.as_ref(), sql)
+        .tokenize_with_location()
+        .map_err(ParserError::from)?;
+    ignored::refuse(&tokens, state)?;
+    let inner = DFParserBuilder::new(tokens)
+        .with_dialect(dialect.as_ref())
+        .with_recursion_limit(options.recursion_limit.get())
+        .build()?;
+    let parser = CacheParser {
+        inner,
+        sql,
+        dialect: dialect.as_ref(),
+        normalise_names: options.enable_ident_normalization,
+    };
+    parser.only_statement()
+}
+
+struct CacheParser<'a> {
+    inner: DFParser<'a>,
+    sql: &'a str,
+    dialect: &'a dyn Dialect,
+    normalise_names: bool,
+}
+
+impl<'a> CacheParser<'a> {
+    fn only_statement(mut self) -> Result<Statement> {
+        self.skip_semicolons();
+        if self.is_at_end() {
+            return Err(plan_datafusion_err!(
+                "No SQL statements were provided in the query string"
+            ));
+        }
+        let statement = self.statement()?;
+        if !self.is_at_end() {
+            return self.expected("end of statement");
+        }
+        self.skip_semicolons();
+        if !self.is_at_end() {
+            return not_impl_err!("The context currently only supports a single SQL statement");
+        }
+        Ok(statement)
+    }
+
+    fn statement(&mut self) -> Result<Statement> {
+        use Keyword::*;
+        let command = if self.accept(&[CACHE]) {
+            self.cache()?
+        } else if self.accept(&[UNCACHE]) {
+            self.tokens().expect_keyword_is(TABLE)?;
+            let if_exists = self.accept(&[IF, EXISTS]);
+            Command::Uncache { name: self.name()?, if_exists }
+        } else if self.accept_word("CLEAR") {
+            self.tokens().expect_keyword_is(CACHE)?;
+            Command::Clear
+        } else if self.accept(&[REFRESH]) {
+            self.refresh()?
+        } else if self.accept(&[SHOW, CACHE]) {
+            return Ok(Statement::ShowCache);
+        } else {
+            return Ok(Statement::DataFusion(Box::new(self.inner.parse_statement()?)));
+        };
+        Ok(Statement::Command(command))
+    }
+
+    fn cache(&mut self) -> Result<Command> {
+        let timing = if self.accept_word("LAZY") { Timing::Lazy } else { Timing::Eager };
+        if !self.accept(&[Keyword::TABLE]) {
+            return self.expected("TABLE or LAZY TABLE");
+        }
+        let name = self.name()?;
+        let level = if self.accept(&[Keyword::OPTIONS]) { self.options()? } else { None };
+        let query = if self.accept(&[Keyword::AS]) || !self.is_at_end() {
+            Some(self.query()?)
+        } else {
+            None
+        };
+        Ok(Command::Cache { name, level, timing, query })
+    }
+
+    /// The level that the options give, if any.
+    fn options(&mut self) -> Result<Option<StorageLevel>> {
+        let mut level = None;
+        self.tokens().expect_token(&Token::LParen)?;
+        loop {
+            let key = self.option_text("an option's name")?;
+            let _optional = self.tokens().consume_token(&Token::Eq);
+            let value = self.option_text(&format!("a value for the option {key}"))?;
+            if key.eq_ignore_ascii_case("storageLevel") {
+                level = Some(value.parse().map_err(CacheError::UnknownLevel)?);
+            } else {
+                tracing::warn!(
+                    "CACHE TABLE ignores the option '{key}': its only one is storageLevel"
+                );
+            }
+            if !self.tokens().consume_token(&Token::Comma) {
+                self.tokens().expect_token(&Token::RParen)?;
+                return Ok(level);
+            }
+        }
+    }
+
+    /// A string, a number, or words joined by dots.
+    fn option_text(&mut self, wanted: &str) -> Result<String> {
+        let text = match self.tokens().peek_token().token {
+            Token::Word(word) => word.value,
+            Token::SingleQuotedString(text)
+            | Token::DoubleQuotedString(text)
+            | Token::Number(text, _) => text,
+            _ => return self.expected(wanted),
+        };
+        self.tokens().advance_token();
+        if self.tokens().consume_token(&Token::Period) {
+            return Ok(format!("{text}.{}", self.tokens().parse_object_name(false)?));
+        }
+        Ok(text)
+    }
+
+    fn query(&mut self) -> Result<Box<Query>> {
+        if !self.accept(&[Keyword::TABLE]) {
+            return Ok(self.tokens().parse_query()?);
+        }
+        // DataFusion does not plan the short form.
+        let select = format!("SELECT * FROM {}", self.tokens().parse_object_name(false)?);
+        Ok(Parser::new(self.dialect).try_with_sql(&select)?.parse_query()?)
+    }
+
+    fn refresh(&mut self) -> Result<Command> {
+        let [first, second] = self.tokens().peek_tokens_with_location();
+        // `table/2024` is a path.
+        let is_word = second.span.start != first.span.end || ends_statement(&second.token);
+        let command = match (&first.token, keyword(&first.token)) {
+            (token, _) if ends_statement(token) => return self.expected("a table or a path"),
+            (_, Keyword::TABLE) if is_word || matches!(second.token, Token::Word(_)) => {
+                self.tokens().advance_token();
+                Command::RefreshTable(self.name()?)
+            }
+            (_, Keyword::FUNCTION) if is_word && !ends_statement(&second.token) => {
+                let (syntax, instead) = ("REFRESH FUNCTION", "register the function again");
+                return Err(CacheError::Unsupported { syntax, instead }.into());
+            }
+            (Token::SingleQuotedString(path) | Token::DoubleQuotedString(path), _) => {
+                if path.is_empty() {
+                    return self.expected("a path that is not empty");
+                }
+                self.tokens().advance_token();
+                Command::Refresh { name: None, path: path.clone() }
+            }
+            (Token::Word(word), _) if word.quote_style.is_some() => {
+                Command::Refresh { name: Some(self.name()?), path: word.value.clone() }
+            }
+            _ => self.refresh_unquoted(first.span.start)?,
+        };
+        Ok(command)
+    }
+
+    /// A path is not made of SQL's tokens, so it is taken from the text.
+    fn refresh_unquoted(&mut self, start: Location) -> Result<Command> {
+        let name = self.name().ok().filter(|_| self.is_at_end());
+        let line = self.sql.split('\n').nth(start.line.saturating_sub(1) as usize);
+        let rest = line.unwrap_or_default().chars().skip(start.column.saturating_sub(1) as usize);
+        let path: String = rest.take_while(|c| !c.is_whitespace() && *c != ';').collect();
+        let end = Location::new(start.line, start.column + path.chars().count() as u64);
+        while !self.is_at_end() && self.tokens().peek_token_ref().span.start < end {
+            self.tokens().advance_token();
+        }
+        if !self.is_at_end() {
+            return self.expected("end of statement (quote a path that has spaces)");
+        }
+        Ok(Command::Refresh { name, path })
+    }
+
+    fn name(&mut self) -> Result<TableReference> {
+        if !matches!(self.tokens().peek_token_ref().token, Token::Word(_)) {
+            return self.expected("the name of a table or view");
+        }
+        let name = self.tokens().parse_object_name(false)?;
+        object_name_to_table_reference(name, self.normalise_names)
+    }
+
+    fn accept(&mut self, keywords: &[Keyword]) -> bool {
+        self.tokens().parse_keywords(keywords)
+    }
+
+    /// For the words that sqlparser has no keyword for.
+    fn accept_word(&mut self, wanted: &str) -> bool {
+        let found = matches!(&self.tokens().peek_token_ref().token,
+            Token::Word(word) if word.quote_style.is_none() && word.value.eq_ignore_ascii_case(wanted));
+        if found {
+            self.tokens().advance_token();
+        }
+        found
+    }
+
+    fn skip_semicolons(&mut self) {
+        while self.tokens().consume_token(&Token::SemiColon) {}
+    }
+
+    fn is_at_end(&self) -> bool {
+        ends_statement(&self.inner.parser.peek_token_ref().token)
+    }
+
+    fn expected<T>(&self, wanted: &str) -> Result<T> {
+        let parser = &self.inner.parser;
+        Ok(parser.expected_ref(wanted, parser.peek_token_ref())?)
+    }
+
+    fn tokens(&mut self) -> &mut Parser<'a> {
+        &mut self.inner.parser
+    }
+}
+
+fn ends_statement(token: &Token) -> bool {
+    matches!(token, Token::EOF | Token::SemiColon)
+}
