@@ -1,0 +1,61 @@
+//! The pieces of a block, and their conversion to bytes.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use crate::{BlockId, BoxError, Result, StorageError};
+
+/// One piece of a block, such as a batch of columns or a run of records.
+pub trait Chunk: Any + Send + Sync {
+    /// The bytes that this chunk keeps allocated, which is what the memory budget is charged.
+    fn memory_size(&self) -> usize;
+}
+
+impl dyn Chunk {
+    /// Borrows the chunk as a `T`, if it is one.
+    pub fn downcast_ref<T: Chunk>(&self) -> Option<&T> {
+        (self as &dyn Any).downcast_ref()
+    }
+}
+
+/// Turns a chunk into sections of bytes that can be read separately, and back.
+pub trait BlockCodec: Send + Sync {
+    /// Splits a chunk into sections.
+    fn encode(&self, chunk: &dyn Chunk) -> Result<Vec<Bytes>, BoxError>;
+
+    /// Rebuilds a chunk. A section that the reader did not ask for is `None`.
+    fn decode(&self, sections: Vec<Option<Bytes>>) -> Result<Arc<dyn Chunk>, BoxError>;
+}
+
+/// The sections that a reader asks for.
+#[derive(Clone, Copy)]
+pub(crate) enum Wanted<'a> {
+    All,
+    Only(&'a [usize]),
+}
+
+impl Wanted<'_> {
+    /// Loads each wanted section once, and leaves the others `None`.
+    pub(crate) fn load<S>(
+        self,
+        id: &BlockId,
+        sections: &[S],
+        load: impl Fn(&S) -> Result<Bytes>,
+    ) -> Result<Vec<Option<Bytes>>> {
+        let Self::Only(indexes) = self else {
+            return sections.iter().map(|s| load(s).map(Some)).collect();
+        };
+        let mut loaded = vec![None; sections.len()];
+        for &index in indexes {
+            let section = sections
+                .get(index)
+                .ok_or_else(|| StorageError::NoSuchSection(id.clone(), index))?;
+            if loaded[index].is_none() {
+                loaded[index] = Some(load(section)?);
+            }
+        }
+        Ok(loaded)
+    }
+}

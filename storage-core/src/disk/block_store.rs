@@ -1,0 +1,31 @@
+//! The plug-in that keeps the bytes of blocks that are not in memory.
+
+use std::io::{self, Write};
+use std::ops::Range;
+
+use bytes::Bytes;
+
+use crate::BlockId;
+
+/// Keeps one run of bytes for each block. Framing and checksums are the block manager's job.
+///
+/// Calls are made on the threads that put and read blocks, outside every mutex.
+pub trait BlockStore: Send + Sync {
+    /// Starts a block, replacing any of that name. It is complete once the writer is flushed.
+    fn create(&self, id: &BlockId) -> io::Result<Box<dyn Write + Send + Sync>>;
+
+    /// Opens a complete block.
+    fn open(&self, id: &BlockId) -> io::Result<Box<dyn BlockFile>>;
+
+    /// Removes a block, complete or not. Removing an unknown block does nothing.
+    fn remove(&self, id: &BlockId) -> io::Result<()>;
+
+    /// Frees everything that the store holds, because its block manager has stopped.
+    fn stop(&self);
+}
+
+/// An open block, which several threads may read at once.
+pub trait BlockFile: Send + Sync {
+    /// Reads exactly this range, or fails.
+    fn read(&self, range: Range<u64>) -> io::Result<Bytes>;
+}

@@ -1,0 +1,158 @@
+//! A stored block: its sections back to back, then their index.
+//!
+//! The index's own place and checksum stay in memory. So no length is believed before it is
+//! verified, and a file swapped for another block's is caught like any other damage.
+
+use std::io::Write;
+use std::sync::Arc;
+
+use bytes::Bytes;
+
+use super::index::{Extent, Index};
+use crate::chunk::Wanted;
+use crate::{BlockFile, BlockId, BlockStore, Result, StorageError};
+
+/// Removes a block from its store on drop.
+struct StoreEntry {
+    store: Arc<dyn BlockStore>,
+    id: BlockId,
+}
+
+impl Drop for StoreEntry {
+    fn drop(&mut self) {
+        if let Err(error) = self.store.remove(&self.id) {
+            tracing::warn!("cannot remove block {}: {error}", self.id);
+        }
+    }
+}
+
+/// A block being written. Dropping it leaves nothing in the store.
+pub(crate) struct DiskWriter {
+    // Before `entry`, so that the file is closed before it is removed.
+    sink: Box<dyn Write + Send + Sync>,
+    entry: StoreEntry,
+    index: Index,
+    written: u64,
+}
+
+impl DiskWriter {
+    pub(crate) fn create(store: &Arc<dyn BlockStore>, id: &BlockId) -> Result<Self> {
+        let entry = StoreEntry {
+            store: store.clone(),
+            id: id.clone(),
+        };
+        let sink = store
+            .create(id)
+            .map_err(|cause| StorageError::Write(id.clone(), cause))?;
+        Ok(Self {
+            sink,
+            entry,
+            index: Index::default(),
+            written: 0,
+        })
+    }
+
+    pub(crate) fn push(&mut self, sections: &[Bytes]) -> Result<()> {
+        let extents = sections
+            .iter()
+            .map(|bytes| self.append(bytes))
+            .collect::<Result<_>>()?;
+        self.index.chunks.push(extents);
+        Ok(())
+    }
+
+    pub(crate) fn finish(mut self) -> Result<DiskBlock> {
+        let index = self.append(&self.index.encode())?;
+        self.sink
+            .flush()
+            .map_err(|cause| StorageError::Write(self.entry.id.clone(), cause))?;
+        Ok(DiskBlock {
+            _entry: self.entry,
+            layout: Layout { index },
+        })
+    }
+
+    fn append(&mut self, bytes: &[u8]) -> Result<Extent> {
+        self.sink
+            .write_all(bytes)
+            .map_err(|cause| StorageError::Write(self.entry.id.clone(), cause))?;
+        let extent = Extent::of(bytes, self.written);
+        self.written = extent.range.end;
+        Ok(extent)
+    }
+}
+
+/// A complete block in a store, which it leaves on drop.
+pub(crate) struct DiskBlock {
+    _entry: StoreEntry,
+    pub(crate) layout: Layout,
+}
+
+/// What a reader must know to open a stored block.
+#[derive(Clone)]
+pub(crate) struct Layout {
+    index: Extent,
+}
+
+impl Layout {
+    pub(crate) fn size(&self) -> u64 {
+        self.index.range.end
+    }
+
+    pub(crate) fn open(&self, store: &dyn BlockStore, id: &BlockId) -> Result<DiskReader> {
+        let file = store
+            .open(id)
+            .map_err(|cause| StorageError::Read(id.clone(), cause))?;
+        let index = Index::decode(&read_verified(&*file, id, &self.index)?)
+            .ok_or_else(|| StorageError::Corrupt(id.clone(), "its index is malformed"))?;
+        Ok(DiskReader {
+            file,
+            index,
+            size: self.size(),
+        })
+    }
+}
+
+/// An open block.
+pub(crate) struct DiskReader {
+    file: Box<dyn BlockFile>,
+    index: Index,
+    size: u64,
+}
+
+impl DiskReader {
+    pub(crate) fn len(&self) -> usize {
+        self.index.chunks.len()
+    }
+
+    pub(crate) fn size(&self) -> u64 {
+        self.size
+    }
+
+    pub(crate) fn sections(
+        &self,
+        id: &BlockId,
+        chunk: usize,
+        wanted: Wanted,
+    ) -> Result<Vec<Option<Bytes>>> {
+        let extents = self
+            .index
+            .chunks
+            .get(chunk)
+            .ok_or_else(|| StorageError::NoSuchChunk(id.clone(), chunk))?;
+        wanted.load(id, extents, |extent| read_verified(&*self.file, id, extent))
+    }
+}
+
+fn read_verified(file: &dyn BlockFile, id: &BlockId, extent: &Extent) -> Result<Bytes> {
+    let bytes = file
+        .read(extent.range.clone())
+        .map_err(|cause| StorageError::Read(id.clone(), cause))?;
+    if !extent.matches(&bytes) {
+        return Err(StorageError::Corrupt(
+            id.clone(),
+            "a checksum does not match",
+        ));
+    }
+    Ok(bytes)
+}

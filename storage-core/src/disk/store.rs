@@ -1,0 +1,87 @@
+//! The default block store: one local file a block.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::ops::Range;
+use std::path::Path;
+
+use bytes::Bytes;
+
+use crate::{BlockFile, BlockId, BlockStore, DiskBlockManager};
+
+const WRITE_BUFFER_SIZE: usize = 64 << 10;
+
+/// Keeps each block in a file of its own.
+#[derive(Debug)]
+pub struct DiskStore {
+    folders: DiskBlockManager,
+}
+
+impl DiskStore {
+    /// A store whose files go in these folders.
+    pub fn new(folders: DiskBlockManager) -> Self {
+        Self { folders }
+    }
+
+    /// The folders, which know each block's path.
+    pub fn folders(&self) -> &DiskBlockManager {
+        &self.folders
+    }
+}
+
+impl BlockStore for DiskStore {
+    fn create(&self, id: &BlockId) -> io::Result<Box<dyn Write + Send + Sync>> {
+        let path = self.folders.path(id);
+        let file = self.folders.create_file(&path).map_err(naming(&path))?;
+        Ok(Box::new(BufWriter::with_capacity(WRITE_BUFFER_SIZE, file)))
+    }
+
+    fn open(&self, id: &BlockId) -> io::Result<Box<dyn BlockFile>> {
+        let path = self.folders.path(id);
+        Ok(Box::new(File::open(&path).map_err(naming(&path))?))
+    }
+
+    fn remove(&self, id: &BlockId) -> io::Result<()> {
+        let path = self.folders.path(id);
+        match fs::remove_file(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+            outcome => outcome.map_err(naming(&path)),
+        }
+    }
+
+    fn stop(&self) {
+        self.folders.stop();
+    }
+}
+
+impl BlockFile for File {
+    fn read(&self, range: Range<u64>) -> io::Result<Bytes> {
+        let length = usize::try_from(range.end.saturating_sub(range.start));
+        let mut buffer = vec![0; length.map_err(io::Error::other)?];
+        read_exact_at(self, &mut buffer, range.start)?;
+        Ok(buffer.into())
+    }
+}
+
+#[cfg(unix)]
+fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+    std::os::unix::fs::FileExt::read_exact_at(file, buffer, offset)
+}
+
+#[cfg(windows)]
+fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+    use std::os::windows::fs::FileExt;
+
+    let mut filled = 0;
+    while filled < buffer.len() {
+        match file.seek_read(&mut buffer[filled..], offset + filled as u64)? {
+            0 => return Err(ErrorKind::UnexpectedEof.into()),
+            read => filled += read,
+        }
+    }
+    Ok(())
+}
+
+fn naming(path: &Path) -> impl FnOnce(io::Error) -> io::Error {
+    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}

@@ -1,0 +1,101 @@
+//! Locks that free themselves.
+
+use std::ops::Deref;
+use std::sync::Arc;
+
+use super::entry::{Access, Entry};
+use crate::BlockId;
+
+/// A read lock on a block, which derefs to the block's `T`.
+pub struct ReadGuard<T> {
+    entry: Arc<Entry<T>>,
+}
+
+impl<T> ReadGuard<T> {
+    pub(super) fn new(entry: Arc<Entry<T>>) -> Self {
+        Self { entry }
+    }
+
+    /// The block that is locked.
+    pub fn id(&self) -> &BlockId {
+        &self.entry.id
+    }
+
+    /// Removes a damaged block without waiting for its readers, so that one of them can create
+    /// it again without waiting for itself.
+    pub(crate) fn forget_block(&self) {
+        self.entry.forget();
+    }
+}
+
+impl<T> Deref for ReadGuard<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.entry.info
+    }
+}
+
+impl<T> Drop for ReadGuard<T> {
+    fn drop(&mut self) {
+        self.entry.unlock(Access::Read);
+    }
+}
+
+/// The write lock on a block, which derefs to the block's `T`.
+pub struct WriteGuard<T> {
+    entry: Arc<Entry<T>>,
+    remove_on_drop: bool,
+}
+
+impl<T> WriteGuard<T> {
+    pub(super) fn existing(entry: Arc<Entry<T>>) -> Self {
+        Self {
+            entry,
+            remove_on_drop: false,
+        }
+    }
+
+    pub(super) fn creating(entry: Arc<Entry<T>>) -> Self {
+        Self {
+            entry,
+            remove_on_drop: true,
+        }
+    }
+
+    /// The block that is locked.
+    pub fn id(&self) -> &BlockId {
+        &self.entry.id
+    }
+
+    /// Turns this into a read lock with no gap, and admits the waiting readers. A new block
+    /// exists from here on.
+    pub fn downgrade(mut self) -> ReadGuard<T> {
+        self.remove_on_drop = false;
+        self.entry.add_reader();
+        ReadGuard::new(self.entry.clone())
+    }
+
+    /// Removes the block. Everyone waiting for it is told that it is absent.
+    pub fn remove(mut self) {
+        self.remove_on_drop = true;
+    }
+}
+
+impl<T> Deref for WriteGuard<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.entry.info
+    }
+}
+
+impl<T> Drop for WriteGuard<T> {
+    fn drop(&mut self) {
+        if self.remove_on_drop {
+            self.entry.remove();
+        } else {
+            self.entry.unlock(Access::Write);
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! What a node knows about one block, and the only code that changes where the block is.
+//!
+//! A change and its report are made under the block's mutex, so the master hears of changes in
+//! the order that they happened. Data is freed after that mutex is released.
+
+use std::mem;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64};
+
+use parking_lot::Mutex;
+
+use super::codec::Codec;
+use crate::disk::{DiskBlock, DiskReader, DiskWriter};
+use crate::memory::{HeldChunk, MemoryBlock, MemoryStore};
+use crate::{
+    BlockCodec, BlockId, BlockManagerId, BlockStatus, BlockStore, Master, Result, StorageLevel,
+};
+
+/// The places that hold a node's blocks or know about them.
+pub(super) struct Stores {
+    pub(super) node: BlockManagerId,
+    pub(super) memory: MemoryStore,
+    pub(super) disk: Arc<dyn BlockStore>,
+    pub(super) master: Arc<dyn Master>,
+}
+
+pub(super) struct Block {
+    pub(super) id: BlockId,
+    pub(super) level: StorageLevel,
+    /// What the block takes in memory, known even while it is only on disk.
+    pub(super) memory_size: AtomicU64,
+    /// The node's read count when this block was last opened, or 0.
+    pub(super) last_read: AtomicU64,
+    /// Set while one reader is moving the block from disk to memory.
+    pub(super) promoting: AtomicBool,
+    pub(super) codec: Codec,
+    tell_master: bool,
+    stores: Arc<Stores>,
+    copies: Mutex<Copies>,
+}
+
+#[derive(Default)]
+struct Copies {
+    memory: Option<Arc<MemoryBlock>>,
+    disk: Option<DiskBlock>,
+    /// A damaged block is removed from under its readers, and they must not bring it back.
+    removed: bool,
+}
+
+impl Block {
+    pub(super) fn new(
+        id: BlockId,
+        level: StorageLevel,
+        codec: Arc<dyn BlockCodec>,
+        tell_master: bool,
+        stores: Arc<Stores>,
+    ) -> Self {
+        Self {
+            codec: Codec::new(id.clone(), codec),
+            id,
+            level,
+            memory_size: AtomicU64::new(0),
+            last_read: AtomicU64::new(0),
+            promoting: AtomicBool::new(false),
+            tell_master,
+            stores,
+            copies: Mutex::default(),
+        }
+    }
+
+    pub(super) fn status(&self) -> Option<BlockStatus> {
+        self.status_of(&self.copies.lock())
+    }
+
+    pub(super) fn is_in_memory(&self) -> bool {
+        self.copies.lock().memory.is_some()
+    }
+
+    /// The copy in memory, counting this as a use of it.
+    pub(super) fn read_memory(&self) -> Option<Arc<MemoryBlock>> {
+        let copies = self.copies.lock();
+        let memory = copies.memory.clone()?;
+        self.stores.memory.read(&self.id);
+        Some(memory)
+    }
+
+    pub(super) fn open_disk(&self) -> Result<Option<DiskReader>> {
+        let layout = self
+            .copies
+            .lock()
+            .disk
+            .as_ref()
+            .map(|disk| disk.layout.clone());
+        layout
+            .map(|layout| layout.open(&*self.stores.disk, &self.id))
+            .transpose()
+    }
+
+    pub(super) fn keep_in_memory(&self, memory: MemoryBlock) -> Arc<MemoryBlock> {
+        let memory = Arc::new(memory);
+        let mut copies = self.copies.lock();
+        if !copies.removed {
+            self.stores.memory.stored(&self.id, &memory);
+            copies.memory = Some(memory.clone());
+            self.report(&copies);
+        }
+        memory
+    }
+
+    pub(super) fn keep_on_disk(&self, disk: DiskBlock) {
+        let mut copies = self.copies.lock();
+        copies.disk = Some(disk);
+        self.report(&copies);
+    }
+
+    /// Leaves the block on disk alone. The caller holds its write lock.
+    pub(super) fn move_to_disk(&self) -> Result<()> {
+        let unwritten = {
+            let copies = self.copies.lock();
+            copies.memory.clone().filter(|_| copies.disk.is_none())
+        };
+        let written = unwritten
+            .map(|memory| self.start_file(&memory.chunks)?.finish())
+            .transpose()?;
+
+        let mut copies = self.copies.lock();
+        copies.disk = copies.disk.take().or(written);
+        let memory = copies.memory.take();
+        self.stores.memory.removed(&self.id);
+        self.report(&copies);
+        drop(copies);
+        drop(memory);
+        Ok(())
+    }
+
+    /// Frees every copy, for good.
+    pub(super) fn clear(&self) {
+        let mut copies = self.copies.lock();
+        let old = mem::replace(
+            &mut *copies,
+            Copies {
+                removed: true,
+                ..Copies::default()
+            },
+        );
+        if old.memory.is_some() {
+            self.stores.memory.removed(&self.id);
+        }
+        if self.status_of(&old).is_some() {
+            self.report(&copies);
+        }
+        drop(copies);
+        drop(old);
+    }
+
+    /// Starts the block's file with these chunks.
+    pub(super) fn start_file(&self, chunks: &[HeldChunk]) -> Result<DiskWriter> {
+        let mut file = DiskWriter::create(&self.stores.disk, &self.id)?;
+        chunks
+            .iter()
+            .try_for_each(|chunk| self.codec.write(&mut file, chunk))?;
+        Ok(file)
+    }
+
+    fn status_of(&self, Copies { memory, disk, .. }: &Copies) -> Option<BlockStatus> {
+        (memory.is_some() || disk.is_some()).then(|| BlockStatus {
+            level: self.level.narrowed(memory.is_some(), disk.is_some()),
+            memory_size: memory.as_ref().map_or(0, |memory| memory.size()),
+            disk_size: disk.as_ref().map_or(0, |disk| disk.layout.size()),
+        })
+    }
+
+    fn report(&self, copies: &Copies) {
+        if self.tell_master {
+            let Stores { master, node, .. } = &*self.stores;
+            master.update_block(node, &self.id, self.status_of(copies));
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! A block manager's settings and plug-ins.
+
+use std::env;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::block::Stores;
+use super::node::Node;
+use crate::memory::MemoryStore;
+use crate::{
+    BlockManager, BlockManagerId, BlockManagerMaster, BlockStore, DiskBlockManager, DiskStore,
+    EvictionPolicy, Lru, Master, Result, resolve_local_dirs,
+};
+
+/// Sets up a [`BlockManager`].
+#[must_use]
+pub struct BlockManagerBuilder {
+    memory: u64,
+    off_heap_memory: u64,
+    unroll_threshold: u64,
+    local_dirs: Option<Vec<PathBuf>>,
+    sub_directories: Option<usize>,
+    eviction_policy: Box<dyn EvictionPolicy>,
+    block_store: Option<Arc<dyn BlockStore>>,
+    master: Arc<dyn Master>,
+}
+
+impl Default for BlockManagerBuilder {
+    fn default() -> Self {
+        Self {
+            memory: 1 << 30,
+            off_heap_memory: 0,
+            unroll_threshold: 1 << 20,
+            local_dirs: None,
+            sub_directories: None,
+            eviction_policy: Box::new(Lru::default()),
+            block_store: None,
+            master: Arc::new(BlockManagerMaster::default()),
+        }
+    }
+}
+
+impl BlockManagerBuilder {
+    /// The budget for blocks in memory. The default is 1 GiB.
+    pub fn memory(mut self, bytes: u64) -> Self {
+        self.memory = bytes;
+        self
+    }
+
+    /// The separate budget for off-heap levels. The default is 0, which sends them to disk.
+    pub fn off_heap_memory(mut self, bytes: u64) -> Self {
+        self.off_heap_memory = bytes;
+        self
+    }
+
+    /// What a new block reserves at first, if that much is free. The default is 1 MiB.
+    pub fn unroll_threshold(mut self, bytes: u64) -> Self {
+        self.unroll_threshold = bytes;
+        self
+    }
+
+    /// Where the default store puts its folders. The default is [`resolve_local_dirs`]'s answer
+    /// for this process's environment.
+    pub fn local_dirs(mut self, dirs: Vec<PathBuf>) -> Self {
+        self.local_dirs = Some(dirs);
+        self
+    }
+
+    /// How many folders the default store spreads files over, in each local directory. The
+    /// default is 64.
+    pub fn sub_directories(mut self, count: usize) -> Self {
+        self.sub_directories = Some(count);
+        self
+    }
+
+    /// Replaces [`Lru`].
+    pub fn eviction_policy(mut self, policy: Box<dyn EvictionPolicy>) -> Self {
+        self.eviction_policy = policy;
+        self
+    }
+
+    /// Replaces the default [`DiskStore`], and with it the local directories and sub-directories.
+    pub fn block_store(mut self, store: Arc<dyn BlockStore>) -> Self {
+        self.block_store = Some(store);
+        self
+    }
+
+    /// Joins this master, rather than one of the block manager's own.
+    pub fn master(mut self, master: Arc<dyn Master>) -> Self {
+        self.master = master;
+        self
+    }
+
+    /// Checks the local directories, and registers with the master.
+    pub fn build(self) -> Result<Arc<BlockManager>> {
+        let disk = match self.block_store {
+            Some(store) => store,
+            None => Arc::new(disk_store(self.local_dirs, self.sub_directories)?),
+        };
+        let stores = Stores {
+            node: BlockManagerId::unique(),
+            memory: MemoryStore::new(self.memory, self.off_heap_memory, self.eviction_policy),
+            disk,
+            master: self.master,
+        };
+        let node = Arc::new(Node::new(stores, self.unroll_threshold));
+        let Stores {
+            master,
+            memory,
+            node: id,
+            ..
+        } = &*node.stores;
+        master.register(id, memory.capacity(), Arc::<Node>::downgrade(&node));
+        Ok(Arc::new(BlockManager { node }))
+    }
+}
+
+fn disk_store(
+    local_dirs: Option<Vec<PathBuf>>,
+    sub_directories: Option<usize>,
+) -> Result<DiskStore> {
+    let local_dirs =
+        local_dirs.unwrap_or_else(|| resolve_local_dirs(None, |key| env::var(key).ok()));
+    let sub_directories = sub_directories.unwrap_or(DiskBlockManager::DEFAULT_SUB_DIRECTORIES);
+    DiskBlockManager::new(local_dirs, sub_directories).map(DiskStore::new)
+}

@@ -1,0 +1,208 @@
+//! The block manager, which joins the locks, the stores and the master.
+//!
+//! Mutexes nest in one order: a block's copies, the memory store, the lock table, a block's lock.
+//! None of them is held across I/O or an `await`.
+
+mod block;
+mod builder;
+mod codec;
+mod compute;
+mod eviction;
+mod node;
+mod promotion;
+mod reader;
+mod unstored;
+mod writer;
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::{
+    BlockCodec, BlockId, BlockManagerId, BlockStatus, Chunk, CreationLock, Master, Result,
+    StorageLevel,
+};
+use block::Block;
+pub use builder::BlockManagerBuilder;
+pub use compute::BlockChunks;
+use node::{Node, partitions_of};
+pub use reader::{BlockReader, BlockSource};
+pub use unstored::UnstoredChunks;
+pub use writer::BlockWriter;
+
+/// Stores one node's blocks in memory and on disk. Dropping it stops it.
+pub struct BlockManager {
+    node: Arc<Node>,
+}
+
+/// The outcome of asking to create a block.
+#[derive(Debug)]
+pub enum Creation {
+    /// The block was already there, or another task has just written it.
+    Exists(BlockReader),
+    /// The caller writes it, and other tasks that ask for it wait.
+    New(BlockWriter),
+}
+
+impl BlockManager {
+    /// Starts from the default settings.
+    pub fn builder() -> BlockManagerBuilder {
+        BlockManagerBuilder::default()
+    }
+
+    /// This node's name at the master.
+    pub fn id(&self) -> &BlockManagerId {
+        &self.node.stores.node
+    }
+
+    /// The master that this node reports to.
+    pub fn master(&self) -> &Arc<dyn Master> {
+        &self.node.stores.master
+    }
+
+    /// An RDD id that the master has not given out before.
+    pub fn new_rdd_id(&self) -> u32 {
+        self.master().new_rdd_id()
+    }
+
+    /// Opens a block from memory or disk, after waiting for its writer if it has one.
+    ///
+    /// A block that cannot be read is an error once, and absent from then on.
+    pub async fn get(&self, id: &BlockId) -> Result<Option<BlockReader>> {
+        self.node.ensure_running()?;
+        match self.node.blocks.read(id).await {
+            Some(block) => self.node.open(block),
+            None => Ok(None),
+        }
+    }
+
+    /// Opens the block, or makes the caller its one writer if no copy can be opened.
+    pub async fn create(
+        &self,
+        id: BlockId,
+        level: StorageLevel,
+        codec: Arc<dyn BlockCodec>,
+    ) -> Result<Creation> {
+        self.open_or_create(id, level, codec, true).await
+    }
+
+    /// Like [`create`](Self::create), but the master is never told of a new block.
+    pub async fn create_unreported(
+        &self,
+        id: BlockId,
+        level: StorageLevel,
+        codec: Arc<dyn BlockCodec>,
+    ) -> Result<Creation> {
+        self.open_or_create(id, level, codec, false).await
+    }
+
+    /// Stores chunks that are already at hand, and keeps no lock. False if they did not fit.
+    ///
+    /// If the block exists or is being written, this succeeds at once and changes nothing.
+    pub fn put(
+        &self,
+        id: BlockId,
+        level: StorageLevel,
+        codec: Arc<dyn BlockCodec>,
+        chunks: &[Arc<dyn Chunk>],
+    ) -> Result<bool> {
+        self.node.accept(level)?;
+        let block = Block::new(id.clone(), level, codec, true, self.node.stores.clone());
+        let Some(block) = self.node.blocks.try_create(&id, block) else {
+            return Ok(true);
+        };
+        let mut writer = BlockWriter::new(self.node.clone(), block)?;
+        if level.keeps_values() {
+            let sizes = chunks.iter().map(|chunk| chunk.memory_size() as u64);
+            writer.expect_size(sizes.fold(0, u64::saturating_add));
+        }
+        for chunk in chunks {
+            writer.push(chunk.clone())?;
+        }
+        Ok(writer.finish()?.is_some())
+    }
+
+    /// Where the block is now. `None` if it is absent or still being written.
+    pub fn status(&self, id: &BlockId) -> Option<BlockStatus> {
+        self.node.status(id)
+    }
+
+    /// Removes a block from this node, after waiting for its readers.
+    pub async fn remove_block(&self, id: &BlockId) {
+        self.node.remove(id).await;
+    }
+
+    /// Removes an RDD's blocks from this node, and waits until they are gone.
+    pub async fn remove_rdd(&self, rdd: u32) {
+        self.node.remove_all(partitions_of(rdd)).await;
+    }
+
+    /// Removes an RDD's unlocked blocks from this node now, and each of the others when its last
+    /// reader or writer is dropped. It waits for no lock and needs no runtime, so `Drop` may call it.
+    pub fn discard_rdd(&self, rdd: u32) {
+        self.node.discard_all(partitions_of(rdd));
+    }
+
+    /// The bytes held by blocks and by writers, on and off heap.
+    pub fn memory_used(&self) -> u64 {
+        self.node.stores.memory.used()
+    }
+
+    /// The on-heap and off-heap budgets together.
+    pub fn max_memory(&self) -> u64 {
+        self.node.stores.memory.capacity()
+    }
+
+    /// Discards every block, removes the folders and leaves the master. Later reads and writes
+    /// fail with [`Stopped`](crate::StorageError::Stopped).
+    pub fn stop(&self) {
+        self.node.stop();
+    }
+
+    async fn open_or_create(
+        &self,
+        id: BlockId,
+        level: StorageLevel,
+        codec: Arc<dyn BlockCodec>,
+        tell_master: bool,
+    ) -> Result<Creation> {
+        let node = &self.node;
+        let new_block = || {
+            Block::new(
+                id.clone(),
+                level,
+                codec.clone(),
+                tell_master,
+                node.stores.clone(),
+            )
+        };
+        loop {
+            node.accept(level)?;
+            match node.blocks.create(&id, new_block).await {
+                CreationLock::New(block) => {
+                    return BlockWriter::new(node.clone(), block).map(Creation::New);
+                }
+                CreationLock::Exists(block) => match node.open(block) {
+                    Ok(Some(reader)) => return Ok(Creation::Exists(reader)),
+                    Ok(None) => {}
+                    Err(error) => tracing::warn!("{error}; it will be computed again"),
+                },
+            }
+        }
+    }
+}
+
+impl Drop for BlockManager {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+impl fmt::Debug for BlockManager {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BlockManager")
+            .field("id", self.id())
+            .field("memory_used", &self.memory_used())
+            .field("max_memory", &self.max_memory())
+            .finish()
+    }
+}

@@ -1,0 +1,111 @@
+//! Reading a stored block.
+
+use std::fmt;
+use std::sync::Arc;
+
+use super::block::Block;
+use crate::chunk::Wanted;
+use crate::disk::DiskReader;
+use crate::memory::MemoryBlock;
+use crate::{BlockId, Chunk, ReadGuard, Result, StorageError};
+
+/// Where a lookup found a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BlockSource {
+    /// In this node's memory.
+    Memory,
+    /// On this node's disk, even if the lookup then moved it into memory.
+    Disk,
+}
+
+pub(super) enum Content {
+    Memory(Arc<MemoryBlock>),
+    Disk(DiskReader),
+}
+
+/// An open block, which is neither evicted nor removed until this is dropped.
+///
+/// A read that finds the block damaged makes the node and the master forget it.
+pub struct BlockReader {
+    // Before `block`, so that whoever gets the lock next can really free the memory.
+    content: Content,
+    source: BlockSource,
+    block: ReadGuard<Block>,
+}
+
+impl BlockReader {
+    pub(super) fn new(content: Content, source: BlockSource, block: ReadGuard<Block>) -> Self {
+        Self {
+            content,
+            source,
+            block,
+        }
+    }
+
+    /// The block's id.
+    pub fn id(&self) -> &BlockId {
+        self.block.id()
+    }
+
+    /// The number of chunks.
+    pub fn len(&self) -> usize {
+        match &self.content {
+            Content::Memory(memory) => memory.chunks.len(),
+            Content::Disk(file) => file.len(),
+        }
+    }
+
+    /// Whether the block has no chunks.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The size in bytes of the copy being read.
+    pub fn size(&self) -> u64 {
+        match &self.content {
+            Content::Memory(memory) => memory.size(),
+            Content::Disk(file) => file.size(),
+        }
+    }
+
+    /// Where the block was found.
+    pub fn source(&self) -> BlockSource {
+        self.source
+    }
+
+    /// A whole chunk. From deserialized memory this only clones an `Arc`.
+    pub fn chunk(&self, index: usize) -> Result<Arc<dyn Chunk>> {
+        self.read(index, Wanted::All)
+    }
+
+    /// A chunk decoded from the `wanted` sections alone, or the whole chunk if it is in
+    /// deserialized memory.
+    pub fn chunk_sections(&self, index: usize, wanted: &[usize]) -> Result<Arc<dyn Chunk>> {
+        self.read(index, Wanted::Only(wanted))
+    }
+
+    fn read(&self, index: usize, wanted: Wanted) -> Result<Arc<dyn Chunk>> {
+        let chunk = match &self.content {
+            Content::Memory(memory) => match memory.chunks.get(index) {
+                Some(chunk) => self.block.codec.lend(chunk, wanted),
+                None => Err(StorageError::NoSuchChunk(self.id().clone(), index)),
+            },
+            Content::Disk(file) => file
+                .sections(self.id(), index, wanted)
+                .and_then(|sections| self.block.codec.decode(sections)),
+        };
+        if chunk.as_ref().is_err_and(StorageError::is_block_lost) {
+            self.block.forget_block();
+        }
+        chunk
+    }
+}
+
+impl fmt::Debug for BlockReader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("BlockReader")
+            .field("id", self.id())
+            .field("source", &self.source)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,13 @@
+//! Blocks in memory: the budgets that they are charged to, and the order in which they leave.
+
+mod block;
+mod lru;
+mod policy;
+mod pool;
+mod store;
+
+pub(crate) use block::{HeldChunk, MemoryBlock};
+pub use lru::Lru;
+pub use policy::EvictionPolicy;
+pub(crate) use pool::{MemoryMode, Reservation};
+pub(crate) use store::MemoryStore;

@@ -1,0 +1,21 @@
+//! The plug-in that chooses which blocks leave memory.
+
+use crate::BlockId;
+
+/// Ranks the blocks in memory for eviction.
+///
+/// A policy only ranks: the block manager passes over blocks that may not go, such as locked ones.
+/// Calls are made under a mutex, so they must be quick and must not call the block manager.
+pub trait EvictionPolicy: Send {
+    /// A block of `size` bytes has entered memory.
+    fn stored(&mut self, id: &BlockId, size: u64);
+
+    /// A block in memory has been opened for reading.
+    fn used(&mut self, id: &BlockId);
+
+    /// A block has left memory.
+    fn removed(&mut self, id: &BlockId);
+
+    /// The blocks in memory, the first to evict first.
+    fn victims(&self) -> Box<dyn Iterator<Item = &BlockId> + '_>;
+}
