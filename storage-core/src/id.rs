@@ -18,12 +18,7 @@ pub enum BlockId {
     /// `shuffle_{shuffle}_{map}_{reduce}`
     Shuffle { shuffle: u32, map: u64, reduce: u32 },
     /// `shuffle_{shuffle}_{map}_{start}_{end}`
-    ShuffleBatch {
-        shuffle: u32,
-        map: u64,
-        start: u32,
-        end: u32,
-    },
+    ShuffleBatch { shuffle: u32, map: u64, start: u32, end: u32 },
     /// `shuffle_{shuffle}_{map}_{reduce}.data`
     ShuffleData { shuffle: u32, map: u64, reduce: u32 },
     /// `shuffle_{shuffle}_{map}_{reduce}.index`
@@ -39,12 +34,7 @@ pub enum BlockId {
     /// `python-stream-{stream}-{unique}`
     PythonStream { stream: u32, unique: u64 },
     /// `python_worker_log_{time}_{executor}_{session}_{worker}`
-    PythonWorkerLog {
-        time: u64,
-        executor: String,
-        session: String,
-        worker: String,
-    },
+    PythonWorkerLog { time: u64, executor: String, session: String, worker: String },
     /// `cache_{session}_{hash}`
     Cache { session: String, hash: String },
     /// `temp_local_{uuid}`
@@ -58,10 +48,7 @@ pub enum BlockId {
 impl BlockId {
     /// The id of a broadcast's piece, counting from 0.
     pub fn broadcast_piece(broadcast: u64, piece: u32) -> Self {
-        Self::Broadcast {
-            broadcast,
-            field: format!("piece{piece}"),
-        }
+        Self::Broadcast { broadcast, field: format!("piece{piece}") }
     }
 
     /// The RDD that this block is a partition of.
@@ -88,32 +75,19 @@ impl fmt::Display for BlockId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Rdd { rdd, partition } => write!(f, "rdd_{rdd}_{partition}"),
-            Self::Shuffle {
-                shuffle,
-                map,
-                reduce,
-            } => write!(f, "shuffle_{shuffle}_{map}_{reduce}"),
-            Self::ShuffleBatch {
-                shuffle,
-                map,
-                start,
-                end,
-            } => write!(f, "shuffle_{shuffle}_{map}_{start}_{end}"),
-            Self::ShuffleData {
-                shuffle,
-                map,
-                reduce,
-            } => write!(f, "shuffle_{shuffle}_{map}_{reduce}.data"),
-            Self::ShuffleIndex {
-                shuffle,
-                map,
-                reduce,
-            } => write!(f, "shuffle_{shuffle}_{map}_{reduce}.index"),
-            Self::ShuffleChecksum {
-                shuffle,
-                map,
-                reduce,
-            } => write!(f, "shuffle_{shuffle}_{map}_{reduce}.checksum"),
+            Self::Shuffle { shuffle, map, reduce } => write!(f, "shuffle_{shuffle}_{map}_{reduce}"),
+            Self::ShuffleBatch { shuffle, map, start, end } => {
+                write!(f, "shuffle_{shuffle}_{map}_{start}_{end}")
+            }
+            Self::ShuffleData { shuffle, map, reduce } => {
+                write!(f, "shuffle_{shuffle}_{map}_{reduce}.data")
+            }
+            Self::ShuffleIndex { shuffle, map, reduce } => {
+                write!(f, "shuffle_{shuffle}_{map}_{reduce}.index")
+            }
+            Self::ShuffleChecksum { shuffle, map, reduce } => {
+                write!(f, "shuffle_{shuffle}_{map}_{reduce}.checksum")
+            }
             Self::Broadcast { broadcast, field } if field.is_empty() => {
                 write!(f, "broadcast_{broadcast}")
             }
@@ -123,18 +97,9 @@ impl fmt::Display for BlockId {
             Self::TaskResult { task } => write!(f, "taskresult_{task}"),
             Self::Stream { stream, unique } => write!(f, "input-{stream}-{unique}"),
             Self::PythonStream { stream, unique } => write!(f, "python-stream-{stream}-{unique}"),
-            Self::PythonWorkerLog {
-                time,
-                executor,
-                session,
-                worker,
-            } => {
+            Self::PythonWorkerLog { time, executor, session, worker } => {
                 let (executor, session) = (escape_inner(executor), escape_inner(session));
-                write!(
-                    f,
-                    "python_worker_log_{time}_{executor}_{session}_{}",
-                    escape(worker)
-                )
+                write!(f, "python_worker_log_{time}_{executor}_{session}_{}", escape(worker))
             }
             Self::Cache { session, hash } => {
                 write!(f, "cache_{}_{}", escape_inner(session), escape(hash))
@@ -160,10 +125,7 @@ impl FromStr for BlockId {
 fn parse(name: &str) -> Option<BlockId> {
     let fields: Vec<&str> = name.split('_').collect();
     Some(match fields[..] {
-        ["rdd", rdd, partition] => BlockId::Rdd {
-            rdd: value(rdd)?,
-            partition: value(partition)?,
-        },
+        ["rdd", rdd, partition] => BlockId::Rdd { rdd: value(rdd)?, partition: value(partition)? },
         ["shuffle", shuffle, map, last] => parse_shuffle(value(shuffle)?, value(map)?, last)?,
         ["shuffle", shuffle, map, start, end] => BlockId::ShuffleBatch {
             shuffle: value(shuffle)?,
@@ -171,29 +133,21 @@ fn parse(name: &str) -> Option<BlockId> {
             start: value(start)?,
             end: value(end)?,
         },
-        ["broadcast", broadcast, ref field @ ..] => BlockId::Broadcast {
-            broadcast: value(broadcast)?,
-            field: unescape(&field.join("_"))?,
-        },
+        ["broadcast", broadcast, ref field @ ..] => {
+            BlockId::Broadcast { broadcast: value(broadcast)?, field: unescape(&field.join("_"))? }
+        }
         ["taskresult", task] => BlockId::TaskResult { task: value(task)? },
-        [
-            "python",
-            "worker",
-            "log",
-            time,
-            executor,
-            session,
-            ref worker @ ..,
-        ] => BlockId::PythonWorkerLog {
-            time: value(time)?,
-            executor: unescape(executor)?,
-            session: unescape(session)?,
-            worker: unescape(&worker.join("_"))?,
-        },
-        ["cache", session, ref hash @ ..] => BlockId::Cache {
-            session: unescape(session)?,
-            hash: unescape(&hash.join("_"))?,
-        },
+        ["python", "worker", "log", time, executor, session, ref worker @ ..] => {
+            BlockId::PythonWorkerLog {
+                time: value(time)?,
+                executor: unescape(executor)?,
+                session: unescape(session)?,
+                worker: unescape(&worker.join("_"))?,
+            }
+        }
+        ["cache", session, ref hash @ ..] => {
+            BlockId::Cache { session: unescape(session)?, hash: unescape(&hash.join("_"))? }
+        }
         ["temp", "local", uuid] => BlockId::TempLocal(value(uuid)?),
         ["temp", "shuffle", uuid] => BlockId::TempShuffle(value(uuid)?),
         ["test", ref text @ ..] => BlockId::Test(unescape(&text.join("_"))?),
@@ -205,26 +159,10 @@ fn parse_shuffle(shuffle: u32, map: u64, last: &str) -> Option<BlockId> {
     let (reduce, extension) = last.split_once('.').unwrap_or((last, ""));
     let reduce = value(reduce)?;
     match extension {
-        "" => Some(BlockId::Shuffle {
-            shuffle,
-            map,
-            reduce,
-        }),
-        "data" => Some(BlockId::ShuffleData {
-            shuffle,
-            map,
-            reduce,
-        }),
-        "index" => Some(BlockId::ShuffleIndex {
-            shuffle,
-            map,
-            reduce,
-        }),
-        "checksum" => Some(BlockId::ShuffleChecksum {
-            shuffle,
-            map,
-            reduce,
-        }),
+        "" => Some(BlockId::Shuffle { shuffle, map, reduce }),
+        "data" => Some(BlockId::ShuffleData { shuffle, map, reduce }),
+        "index" => Some(BlockId::ShuffleIndex { shuffle, map, reduce }),
+        "checksum" => Some(BlockId::ShuffleChecksum { shuffle, map, reduce }),
         _ => None,
     }
 }

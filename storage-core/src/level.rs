@@ -116,17 +116,12 @@ impl StorageLevel {
 
     /// The same level with the disk flag set.
     pub const fn with_disk(self) -> Self {
-        Self {
-            flags: self.flags | DISK,
-            ..self
-        }
+        Self { flags: self.flags | DISK, ..self }
     }
 
     /// The level's name, such as `MEMORY_AND_DISK`. Custom levels have none.
     pub fn name(&self) -> Option<&'static str> {
-        Self::NAMED
-            .into_iter()
-            .find_map(|(name, level)| (level == *self).then_some(name))
+        Self::NAMED.into_iter().find_map(|(name, level)| (level == *self).then_some(name))
     }
 
     /// The form that Spark's UI shows, such as `Disk Memory Deserialized 1x Replicated`.
@@ -137,11 +132,7 @@ impl StorageLevel {
             (true, false) => "Memory ",
             (false, _) => "",
         };
-        let form = if self.deserialized() {
-            "Deserialized"
-        } else {
-            "Serialized"
-        };
+        let form = if self.deserialized() { "Deserialized" } else { "Serialized" };
         format!("{disk}{memory}{form} {}x Replicated", self.replication)
     }
 
@@ -153,10 +144,7 @@ impl StorageLevel {
     pub(crate) const fn narrowed(self, in_memory: bool, on_disk: bool) -> Self {
         let memory = if in_memory { self.flags & !DISK } else { 0 };
         let disk = if on_disk { DISK } else { 0 };
-        Self {
-            flags: memory | disk,
-            ..self
-        }
+        Self { flags: memory | disk, ..self }
     }
 }
 

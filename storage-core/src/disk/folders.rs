@@ -27,9 +27,7 @@ impl DiskBlockManager {
     /// Checks that every local directory can be written, and makes those that are missing.
     pub fn new(local_dirs: Vec<PathBuf>, sub_directories: usize) -> Result<Self> {
         if local_dirs.is_empty() {
-            return Err(StorageError::InvalidSettings(
-                "at least one local directory is needed",
-            ));
+            return Err(StorageError::InvalidSettings("at least one local directory is needed"));
         }
         if sub_directories == 0 {
             return Err(StorageError::InvalidSettings(
@@ -40,11 +38,7 @@ impl DiskBlockManager {
             .into_iter()
             .map(|dir| choose_root(&dir).map_err(|cause| StorageError::LocalDirectory(dir, cause)))
             .collect::<Result<_>>()?;
-        Ok(Self {
-            roots,
-            sub_directories,
-            stopped: RwLock::new(false),
-        })
+        Ok(Self { roots, sub_directories, stopped: RwLock::new(false) })
     }
 
     /// Where the block's file is, or would be.
@@ -105,8 +99,8 @@ fn create_private_folder(path: &Path) -> io::Result<()> {
 
 /// The absolute value of Java's `String.hashCode`, with Spark's 0 for the one that has none.
 fn non_negative_java_hash(name: &str) -> usize {
-    let hash = name.encode_utf16().fold(0i32, |hash, unit| {
-        hash.wrapping_mul(31).wrapping_add(unit.into())
-    });
+    let hash = name
+        .encode_utf16()
+        .fold(0i32, |hash, unit| hash.wrapping_mul(31).wrapping_add(unit.into()));
     hash.checked_abs().unwrap_or(0) as usize
 }

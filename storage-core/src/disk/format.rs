@@ -37,39 +37,21 @@ pub(crate) struct DiskWriter {
 
 impl DiskWriter {
     pub(crate) fn create(store: &Arc<dyn BlockStore>, id: &BlockId) -> Result<Self> {
-        let entry = StoreEntry {
-            store: store.clone(),
-            id: id.clone(),
-        };
-        let sink = store
-            .create(id)
-            .map_err(|cause| StorageError::Write(id.clone(), cause))?;
-        Ok(Self {
-            sink,
-            entry,
-            index: Index::default(),
-            written: 0,
-        })
+        let entry = StoreEntry { store: store.clone(), id: id.clone() };
+        let sink = store.create(id).map_err(|cause| StorageError::Write(id.clone(), cause))?;
+        Ok(Self { sink, entry, index: Index::default(), written: 0 })
     }
 
     pub(crate) fn push(&mut self, sections: &[Bytes]) -> Result<()> {
-        let extents = sections
-            .iter()
-            .map(|bytes| self.append(bytes))
-            .collect::<Result<_>>()?;
+        let extents = sections.iter().map(|bytes| self.append(bytes)).collect::<Result<_>>()?;
         self.index.chunks.push(extents);
         Ok(())
     }
 
     pub(crate) fn finish(mut self) -> Result<DiskBlock> {
         let index = self.append(&self.index.encode())?;
-        self.sink
-            .flush()
-            .map_err(|cause| StorageError::Write(self.entry.id.clone(), cause))?;
-        Ok(DiskBlock {
-            _entry: self.entry,
-            layout: Layout { index },
-        })
+        self.sink.flush().map_err(|cause| StorageError::Write(self.entry.id.clone(), cause))?;
+        Ok(DiskBlock { _entry: self.entry, layout: Layout { index } })
     }
 
     fn append(&mut self, bytes: &[u8]) -> Result<Extent> {
@@ -100,16 +82,10 @@ impl Layout {
     }
 
     pub(crate) fn open(&self, store: &dyn BlockStore, id: &BlockId) -> Result<DiskReader> {
-        let file = store
-            .open(id)
-            .map_err(|cause| StorageError::Read(id.clone(), cause))?;
+        let file = store.open(id).map_err(|cause| StorageError::Read(id.clone(), cause))?;
         let index = Index::decode(&read_verified(&*file, id, &self.index)?)
             .ok_or_else(|| StorageError::Corrupt(id.clone(), "its index is malformed"))?;
-        Ok(DiskReader {
-            file,
-            index,
-            size: self.size(),
-        })
+        Ok(DiskReader { file, index, size: self.size() })
     }
 }
 
@@ -145,14 +121,10 @@ impl DiskReader {
 }
 
 fn read_verified(file: &dyn BlockFile, id: &BlockId, extent: &Extent) -> Result<Bytes> {
-    let bytes = file
-        .read(extent.range.clone())
-        .map_err(|cause| StorageError::Read(id.clone(), cause))?;
+    let bytes =
+        file.read(extent.range.clone()).map_err(|cause| StorageError::Read(id.clone(), cause))?;
     if !extent.matches(&bytes) {
-        return Err(StorageError::Corrupt(
-            id.clone(),
-            "a checksum does not match",
-        ));
+        return Err(StorageError::Corrupt(id.clone(), "a checksum does not match"));
     }
     Ok(bytes)
 }

@@ -16,10 +16,7 @@ pub(super) struct Extent {
 
 impl Extent {
     pub(super) fn of(bytes: &[u8], start: u64) -> Self {
-        Self {
-            range: start..start + bytes.len() as u64,
-            checksum: XxHash3_64::oneshot(bytes),
-        }
+        Self { range: start..start + bytes.len() as u64, checksum: XxHash3_64::oneshot(bytes) }
     }
 
     pub(super) fn matches(&self, bytes: &[u8]) -> bool {
@@ -55,10 +52,7 @@ impl Index {
             let sections = (0..count).map(|_| {
                 let start = end;
                 end = start.checked_add(words.next()?)?;
-                Some(Extent {
-                    range: start..end,
-                    checksum: words.next()?,
-                })
+                Some(Extent { range: start..end, checksum: words.next()? })
             });
             chunks.push(sections.collect::<Option<_>>()?);
         }

@@ -31,9 +31,5 @@ pub fn resolve_local_dirs(
 }
 
 fn split(list: &str, separator: char) -> Vec<PathBuf> {
-    list.split(separator)
-        .map(str::trim)
-        .filter(|dir| !dir.is_empty())
-        .map(PathBuf::from)
-        .collect()
+    list.split(separator).map(str::trim).filter(|dir| !dir.is_empty()).map(PathBuf::from).collect()
 }

@@ -45,17 +45,8 @@ impl State {
 
 impl<T> Entry<T> {
     pub(super) fn write_locked(id: BlockId, info: T, table: Weak<Table<T>>) -> Self {
-        let state = Mutex::new(State {
-            writer: true,
-            ..State::default()
-        });
-        Self {
-            id,
-            info,
-            table,
-            state,
-            changed: Notify::new(),
-        }
+        let state = Mutex::new(State { writer: true, ..State::default() });
+        Self { id, info, table, state, changed: Notify::new() }
     }
 
     pub(super) fn try_lock(&self, access: Access) -> bool {

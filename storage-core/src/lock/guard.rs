@@ -50,17 +50,11 @@ pub struct WriteGuard<T> {
 
 impl<T> WriteGuard<T> {
     pub(super) fn existing(entry: Arc<Entry<T>>) -> Self {
-        Self {
-            entry,
-            remove_on_drop: false,
-        }
+        Self { entry, remove_on_drop: false }
     }
 
     pub(super) fn creating(entry: Arc<Entry<T>>) -> Self {
-        Self {
-            entry,
-            remove_on_drop: true,
-        }
+        Self { entry, remove_on_drop: true }
     }
 
     /// The block that is locked.

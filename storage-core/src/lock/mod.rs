@@ -44,31 +44,20 @@ impl<T> BlockInfoManager<T> {
     /// `on_remove` frees a block's data. It runs outside every mutex, while no new lock on the
     /// block can be taken.
     pub fn new(on_remove: impl Fn(&BlockId, &T) + Send + Sync + 'static) -> Self {
-        let table = Table {
-            entries: Mutex::default(),
-            on_remove: Box::new(on_remove),
-        };
-        Self {
-            table: Arc::new(table),
-        }
+        let table = Table { entries: Mutex::default(), on_remove: Box::new(on_remove) };
+        Self { table: Arc::new(table) }
     }
 
     /// Waits for a read lock. `None` if the block is absent, or is removed meanwhile.
     pub async fn read(&self, id: &BlockId) -> Option<ReadGuard<T>> {
         let entry = self.entry(id)?;
-        entry
-            .lock(Access::Read)
-            .await
-            .then(|| ReadGuard::new(entry))
+        entry.lock(Access::Read).await.then(|| ReadGuard::new(entry))
     }
 
     /// Waits for the write lock. `None` if the block is absent, or is removed meanwhile.
     pub async fn write(&self, id: &BlockId) -> Option<WriteGuard<T>> {
         let entry = self.entry(id)?;
-        entry
-            .lock(Access::Write)
-            .await
-            .then(|| WriteGuard::existing(entry))
+        entry.lock(Access::Write).await.then(|| WriteGuard::existing(entry))
     }
 
     /// A read lock, if the block exists and has no writer.
@@ -80,9 +69,7 @@ impl<T> BlockInfoManager<T> {
     /// The write lock, if the block exists and is unlocked.
     pub fn try_write(&self, id: &BlockId) -> Option<WriteGuard<T>> {
         let entry = self.entry(id)?;
-        entry
-            .try_lock(Access::Write)
-            .then(|| WriteGuard::existing(entry))
+        entry.try_lock(Access::Write).then(|| WriteGuard::existing(entry))
     }
 
     /// Creates the block, or waits for its creator and reads it. If that creator gives up, one

@@ -85,15 +85,8 @@ impl Block {
     }
 
     pub(super) fn open_disk(&self) -> Result<Option<DiskReader>> {
-        let layout = self
-            .copies
-            .lock()
-            .disk
-            .as_ref()
-            .map(|disk| disk.layout.clone());
-        layout
-            .map(|layout| layout.open(&*self.stores.disk, &self.id))
-            .transpose()
+        let layout = self.copies.lock().disk.as_ref().map(|disk| disk.layout.clone());
+        layout.map(|layout| layout.open(&*self.stores.disk, &self.id)).transpose()
     }
 
     pub(super) fn keep_in_memory(&self, memory: MemoryBlock) -> Arc<MemoryBlock> {
@@ -119,9 +112,8 @@ impl Block {
             let copies = self.copies.lock();
             copies.memory.clone().filter(|_| copies.disk.is_none())
         };
-        let written = unwritten
-            .map(|memory| self.start_file(&memory.chunks)?.finish())
-            .transpose()?;
+        let written =
+            unwritten.map(|memory| self.start_file(&memory.chunks)?.finish()).transpose()?;
 
         let mut copies = self.copies.lock();
         copies.disk = copies.disk.take().or(written);
@@ -136,13 +128,7 @@ impl Block {
     /// Frees every copy, for good.
     pub(super) fn clear(&self) {
         let mut copies = self.copies.lock();
-        let old = mem::replace(
-            &mut *copies,
-            Copies {
-                removed: true,
-                ..Copies::default()
-            },
-        );
+        let old = mem::replace(&mut *copies, Copies { removed: true, ..Copies::default() });
         if old.memory.is_some() {
             self.stores.memory.removed(&self.id);
         }
@@ -156,9 +142,7 @@ impl Block {
     /// Starts the block's file with these chunks.
     pub(super) fn start_file(&self, chunks: &[HeldChunk]) -> Result<DiskWriter> {
         let mut file = DiskWriter::create(&self.stores.disk, &self.id)?;
-        chunks
-            .iter()
-            .try_for_each(|chunk| self.codec.write(&mut file, chunk))?;
+        chunks.iter().try_for_each(|chunk| self.codec.write(&mut file, chunk))?;
         Ok(file)
     }
 

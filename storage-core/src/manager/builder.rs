@@ -104,12 +104,7 @@ impl BlockManagerBuilder {
             master: self.master,
         };
         let node = Arc::new(Node::new(stores, self.unroll_threshold));
-        let Stores {
-            master,
-            memory,
-            node: id,
-            ..
-        } = &*node.stores;
+        let Stores { master, memory, node: id, .. } = &*node.stores;
         master.register(id, memory.capacity(), Arc::<Node>::downgrade(&node));
         Ok(Arc::new(BlockManager { node }))
     }

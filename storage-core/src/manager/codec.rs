@@ -46,14 +46,10 @@ impl Codec {
     }
 
     pub(super) fn decode(&self, sections: Vec<Option<Bytes>>) -> Result<Arc<dyn Chunk>> {
-        self.inner
-            .decode(sections)
-            .map_err(|cause| StorageError::Decode(self.id.clone(), cause))
+        self.inner.decode(sections).map_err(|cause| StorageError::Decode(self.id.clone(), cause))
     }
 
     fn encode(&self, chunk: &dyn Chunk) -> Result<Vec<Bytes>> {
-        self.inner
-            .encode(chunk)
-            .map_err(|cause| StorageError::Encode(self.id.clone(), cause))
+        self.inner.encode(chunk).map_err(|cause| StorageError::Encode(self.id.clone(), cause))
     }
 }

@@ -38,9 +38,7 @@ impl BlockManager {
             }
         }
         let stored = writer.finish()?;
-        Ok(BlockChunks(
-            stored.map_or(State::Done, |reader| State::Stored(reader, 0)),
-        ))
+        Ok(BlockChunks(stored.map_or(State::Done, |reader| State::Stored(reader, 0))))
     }
 }
 

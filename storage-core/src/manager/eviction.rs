@@ -33,10 +33,7 @@ impl Node {
                 return false;
             }
             let claim = |victim: &BlockId| self.claim(victim, id, evict);
-            let Some(victims) = self
-                .stores
-                .memory
-                .claim_victims(pool.mode, shortfall, claim)
+            let Some(victims) = self.stores.memory.claim_victims(pool.mode, shortfall, claim)
             else {
                 return reservation.grow_to(size).is_ok();
             };
@@ -60,10 +57,7 @@ impl Node {
             return None;
         }
         if let Evict::UnreadSince(time) = evict
-            && self
-                .blocks
-                .inspect(victim, |block| block.last_read.load(Relaxed))?
-                > time
+            && self.blocks.inspect(victim, |block| block.last_read.load(Relaxed))? > time
         {
             return None;
         }

@@ -166,15 +166,8 @@ impl BlockManager {
         tell_master: bool,
     ) -> Result<Creation> {
         let node = &self.node;
-        let new_block = || {
-            Block::new(
-                id.clone(),
-                level,
-                codec.clone(),
-                tell_master,
-                node.stores.clone(),
-            )
-        };
+        let new_block =
+            || Block::new(id.clone(), level, codec.clone(), tell_master, node.stores.clone());
         loop {
             node.accept(level)?;
             match node.blocks.create(&id, new_block).await {

@@ -36,10 +36,7 @@ impl Node {
             return Ok(None);
         };
         let promoted = self.promote(block, &file, evict)?;
-        Ok(Some((
-            promoted.map_or(Content::Disk(file), Content::Memory),
-            BlockSource::Disk,
-        )))
+        Ok(Some((promoted.map_or(Content::Disk(file), Content::Memory), BlockSource::Disk)))
     }
 
     fn promote(
@@ -52,11 +49,7 @@ impl Node {
         if block.promoting.swap(true, SeqCst) {
             return Ok(None);
         }
-        let loaded = if block.is_in_memory() {
-            Ok(None)
-        } else {
-            self.load(block, file, evict)
-        };
+        let loaded = if block.is_in_memory() { Ok(None) } else { self.load(block, file, evict) };
         let promoted = loaded.map(|memory| memory.map(|memory| block.keep_in_memory(memory)));
         block.promoting.store(false, SeqCst);
         promoted

@@ -35,11 +35,7 @@ pub struct BlockReader {
 
 impl BlockReader {
     pub(super) fn new(content: Content, source: BlockSource, block: ReadGuard<Block>) -> Self {
-        Self {
-            content,
-            source,
-            block,
-        }
+        Self { content, source, block }
     }
 
     /// The block's id.

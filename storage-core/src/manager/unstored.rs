@@ -18,24 +18,10 @@ pub struct UnstoredChunks {
 }
 
 impl UnstoredChunks {
-    pub(super) fn new(
-        codec: Codec,
-        MemoryBlock {
-            chunks,
-            mut reservation,
-        }: MemoryBlock,
-    ) -> Self {
-        let remaining_size = chunks
-            .iter()
-            .map(HeldChunk::size)
-            .fold(0, u64::saturating_add);
+    pub(super) fn new(codec: Codec, MemoryBlock { chunks, mut reservation }: MemoryBlock) -> Self {
+        let remaining_size = chunks.iter().map(HeldChunk::size).fold(0, u64::saturating_add);
         reservation.shrink_to(remaining_size);
-        Self {
-            codec,
-            chunks: chunks.into_iter(),
-            reservation,
-            remaining_size,
-        }
+        Self { codec, chunks: chunks.into_iter(), reservation, remaining_size }
     }
 }
 

@@ -34,8 +34,8 @@ pub struct BlockWriter {
 /// The data comes before the lock, so that it is gone before the next creator starts.
 enum State {
     Unrolling(MemoryBlock, WriteGuard<Block>),
-    Spilling(DiskWriter, WriteGuard<Block>),
-    Refused(UnstoredChunks),
+    Spilling(Box<DiskWriter>, WriteGuard<Block>),
+    Refused(Box<UnstoredChunks>),
     Failed,
 }
 
@@ -51,24 +51,16 @@ impl BlockWriter {
             let reservation = node.stores.memory.empty_reservation(block.level);
             State::Unrolling(MemoryBlock::new(reservation), block)
         } else {
-            State::Spilling(block.start_file(&[])?, block)
+            State::Spilling(block.start_file(&[])?.into(), block)
         };
-        Ok(Self {
-            id,
-            node,
-            state,
-            size: 0,
-            evict,
-        })
+        Ok(Self { id, node, state, size: 0, evict })
     }
 
     /// Says what the whole block will take in memory, so that room is made in one step, or
     /// nothing is evicted for it at all.
     pub fn expect_size(&mut self, bytes: u64) {
         if let State::Unrolling(memory, _) = &mut self.state
-            && !self
-                .node
-                .reserve(&self.id, &mut memory.reservation, bytes, Evict::Anything)
+            && !self.node.reserve(&self.id, &mut memory.reservation, bytes, Evict::Anything)
         {
             self.evict = Evict::Nothing;
         }
@@ -99,7 +91,7 @@ impl BlockWriter {
                 block.memory_size.store(self.size, Relaxed);
                 Ok(Some(self.store_in_memory(block, memory)))
             }
-            State::Spilling(file, block) => self.finish_file(block, file).map(Some),
+            State::Spilling(file, block) => self.finish_file(block, *file).map(Some),
             State::Refused(_) => Ok(None),
             State::Failed => Err(StorageError::Abandoned(self.id)),
         }
@@ -109,7 +101,7 @@ impl BlockWriter {
     /// block this abandons it and returns `None`.
     pub fn into_chunks(self) -> Option<UnstoredChunks> {
         match self.state {
-            State::Refused(chunks) => Some(chunks),
+            State::Refused(chunks) => Some(*chunks),
             _ => None,
         }
     }
@@ -127,27 +119,23 @@ impl BlockWriter {
         }
         if block.level.use_disk() {
             memory.chunks.push(held);
-            return Ok(State::Spilling(block.start_file(&memory.chunks)?, block));
+            return Ok(State::Spilling(block.start_file(&memory.chunks)?.into(), block));
         }
         if self.size > memory.reservation.pool().capacity && self.id.rdd().is_some() {
             self.node.oversized.lock().insert(self.id.clone());
         }
         memory.chunks.push(HeldChunk::Value(chunk));
-        Ok(State::Refused(UnstoredChunks::new(
-            block.codec.clone(),
-            memory,
-        )))
+        let chunks = UnstoredChunks::new(block.codec.clone(), memory);
+        Ok(State::Refused(chunks.into()))
     }
 
     fn spill(
         &mut self,
         block: WriteGuard<Block>,
-        mut file: DiskWriter,
+        mut file: Box<DiskWriter>,
         chunk: Arc<dyn Chunk>,
     ) -> Result<State> {
-        block
-            .codec
-            .write(&mut file, &self.measure(&block, chunk)?)?;
+        block.codec.write(&mut file, &self.measure(&block, chunk)?)?;
         Ok(State::Spilling(file, block))
     }
 
@@ -167,9 +155,7 @@ impl BlockWriter {
         };
         self.size <= reservation.size()
             || reservation.grow_to(with_room_to_grow).is_ok()
-            || self
-                .node
-                .reserve(&self.id, reservation, self.size, self.evict)
+            || self.node.reserve(&self.id, reservation, self.size, self.evict)
     }
 
     fn finish_file(&self, block: WriteGuard<Block>, file: DiskWriter) -> Result<BlockReader> {
@@ -181,11 +167,7 @@ impl BlockWriter {
             return Ok(self.store_in_memory(block, memory));
         }
         block.keep_on_disk(disk);
-        Ok(BlockReader::new(
-            Content::Disk(file),
-            BlockSource::Disk,
-            block.downgrade(),
-        ))
+        Ok(BlockReader::new(Content::Disk(file), BlockSource::Disk, block.downgrade()))
     }
 
     fn store_in_memory(&self, block: WriteGuard<Block>, memory: MemoryBlock) -> BlockReader {

@@ -31,21 +31,14 @@ struct NodeRecord {
 
 impl BlockManagerMaster {
     fn holders(&self, id: &BlockId) -> BTreeMap<BlockManagerId, BlockStatus> {
-        self.directory
-            .lock()
-            .holders
-            .get(id)
-            .cloned()
-            .unwrap_or_default()
+        self.directory.lock().holders.get(id).cloned().unwrap_or_default()
     }
 
     /// A copy, because nodes report back while they are being called.
     fn endpoints(&self) -> Vec<(BlockManagerId, Arc<dyn StorageEndpoint>)> {
         let directory = self.directory.lock();
         let nodes = directory.nodes.iter();
-        nodes
-            .filter_map(|(id, node)| Some((id.clone(), node.endpoint.upgrade()?)))
-            .collect()
+        nodes.filter_map(|(id, node)| Some((id.clone(), node.endpoint.upgrade()?))).collect()
     }
 }
 
@@ -62,11 +55,7 @@ impl Master for BlockManagerMaster {
         endpoint: Weak<dyn StorageEndpoint>,
     ) {
         self.unregister(node);
-        let record = NodeRecord {
-            max_memory,
-            memory_used: 0,
-            endpoint,
-        };
+        let record = NodeRecord { max_memory, memory_used: 0, endpoint };
         self.directory.lock().nodes.insert(node.clone(), record);
     }
 
@@ -112,12 +101,7 @@ impl Master for BlockManagerMaster {
         }
         let mut found = BTreeMap::new();
         for (node, endpoint) in self.endpoints() {
-            found.extend(
-                endpoint
-                    .block_status(id)
-                    .await?
-                    .map(|status| (node, status)),
-            );
+            found.extend(endpoint.block_status(id).await?.map(|status| (node, status)));
         }
         Ok(found)
     }
@@ -129,12 +113,7 @@ impl Master for BlockManagerMaster {
     ) -> Result<BTreeSet<BlockId>> {
         if !ask_nodes {
             let directory = self.directory.lock();
-            return Ok(directory
-                .holders
-                .keys()
-                .filter(|id| filter(id))
-                .cloned()
-                .collect());
+            return Ok(directory.holders.keys().filter(|id| filter(id)).cloned().collect());
         }
         let mut found = BTreeSet::new();
         for (_, endpoint) in self.endpoints() {
@@ -149,11 +128,7 @@ impl Master for BlockManagerMaster {
             free: node.max_memory.saturating_sub(node.memory_used),
         };
         let directory = self.directory.lock();
-        Ok(directory
-            .nodes
-            .iter()
-            .map(|(id, node)| (id.clone(), status(node)))
-            .collect())
+        Ok(directory.nodes.iter().map(|(id, node)| (id.clone(), status(node))).collect())
     }
 
     async fn remove_block(&self, id: &BlockId) -> Result<()> {

@@ -26,12 +26,9 @@ impl HeldChunk {
     pub(crate) fn compacted(self) -> Self {
         match self {
             Self::Value(_) => self,
-            Self::Sections(sections) => Self::Sections(
-                sections
-                    .iter()
-                    .map(|bytes| Bytes::copy_from_slice(bytes))
-                    .collect(),
-            ),
+            Self::Sections(sections) => {
+                Self::Sections(sections.iter().map(|bytes| Bytes::copy_from_slice(bytes)).collect())
+            }
         }
     }
 }
@@ -44,10 +41,7 @@ pub(crate) struct MemoryBlock {
 
 impl MemoryBlock {
     pub(crate) fn new(reservation: Reservation) -> Self {
-        Self {
-            chunks: Vec::new(),
-            reservation,
-        }
+        Self { chunks: Vec::new(), reservation }
     }
 
     pub(crate) fn size(&self) -> u64 {

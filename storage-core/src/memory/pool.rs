@@ -15,11 +15,7 @@ pub(crate) enum MemoryMode {
 
 impl MemoryMode {
     pub(crate) fn of(level: StorageLevel) -> Self {
-        if level.use_off_heap() {
-            Self::OffHeap
-        } else {
-            Self::OnHeap
-        }
+        if level.use_off_heap() { Self::OffHeap } else { Self::OnHeap }
     }
 }
 
@@ -31,11 +27,7 @@ pub(crate) struct MemoryPool {
 
 impl MemoryPool {
     pub(super) fn new(mode: MemoryMode, capacity: u64) -> Arc<Self> {
-        Arc::new(Self {
-            mode,
-            capacity,
-            used: AtomicU64::new(0),
-        })
+        Arc::new(Self { mode, capacity, used: AtomicU64::new(0) })
     }
 
     pub(crate) fn used(&self) -> u64 {
@@ -43,10 +35,7 @@ impl MemoryPool {
     }
 
     pub(crate) fn empty_reservation(self: &Arc<Self>) -> Reservation {
-        Reservation {
-            pool: self.clone(),
-            size: 0,
-        }
+        Reservation { pool: self.clone(), size: 0 }
     }
 }
 
@@ -71,9 +60,7 @@ impl Reservation {
         let free = |used| self.pool.capacity - used;
         self.pool
             .used
-            .fetch_update(SeqCst, SeqCst, |used| {
-                (extra <= free(used)).then(|| used + extra)
-            })
+            .fetch_update(SeqCst, SeqCst, |used| (extra <= free(used)).then(|| used + extra))
             .map_err(|used| extra - free(used))?;
         self.size += extra;
         Ok(())

@@ -25,10 +25,7 @@ impl MemoryStore {
         Self {
             on_heap: MemoryPool::new(MemoryMode::OnHeap, on_heap),
             off_heap: MemoryPool::new(MemoryMode::OffHeap, off_heap),
-            residents: Mutex::new(Residents {
-                charges: HashMap::new(),
-                policy,
-            }),
+            residents: Mutex::new(Residents { charges: HashMap::new(), policy }),
         }
     }
 
@@ -49,9 +46,7 @@ impl MemoryStore {
 
     pub(crate) fn stored(&self, id: &BlockId, block: &MemoryBlock) {
         let mut residents = self.residents.lock();
-        residents
-            .charges
-            .insert(id.clone(), (block.reservation.pool().mode, block.size()));
+        residents.charges.insert(id.clone(), (block.reservation.pool().mode, block.size()));
         residents.policy.stored(id, block.size());
     }
 

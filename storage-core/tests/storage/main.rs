@@ -1,0 +1,14 @@
+//! The crate's behaviour, through its public API.
+
+mod disk;
+mod eviction;
+mod faults;
+mod ids;
+mod levels;
+mod locks;
+mod manager;
+mod master;
+mod promotion;
+mod stress;
+mod support;
+mod unrolling;
