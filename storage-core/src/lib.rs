@@ -83,7 +83,7 @@ pub use level::StorageLevel;
 pub use lock::{BlockInfoManager, CreationLock, ReadGuard, WriteGuard};
 pub use manager::{
     BlockChunks, BlockManager, BlockManagerBuilder, BlockReader, BlockSource, BlockWriter,
-    Creation, UnstoredChunks,
+    Creation, ExecutionMemory, UnstoredChunks,
 };
 pub use master::{
     BlockFilter, BlockManagerId, BlockManagerMaster, BlockStatus, Master, MemoryStatus,

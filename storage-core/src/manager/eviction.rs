@@ -65,7 +65,7 @@ impl Node {
     }
 }
 
-fn drop_from_memory(victim: WriteGuard<Block>) -> Result<()> {
+pub(super) fn drop_from_memory(victim: WriteGuard<Block>) -> Result<()> {
     if victim.level.use_disk() {
         return victim.move_to_disk();
     }

@@ -1,13 +1,15 @@
 //! The block manager, which joins the locks, the stores and the master.
 //!
 //! Mutexes nest in one order: a block's copies, the memory store, the lock table, a block's lock.
-//! None of them is held across I/O or an `await`.
+//! None of them is held across I/O or an `await`. [`ExecutionMemory`] has one of its own, which
+//! comes before them all.
 
 mod block;
 mod builder;
 mod codec;
 mod compute;
 mod eviction;
+mod execution;
 mod node;
 mod promotion;
 mod reader;
@@ -24,6 +26,7 @@ use crate::{
 use block::Block;
 pub use builder::BlockManagerBuilder;
 pub use compute::BlockChunks;
+pub use execution::ExecutionMemory;
 use node::{Node, partitions_of};
 pub use reader::{BlockReader, BlockSource};
 pub use unstored::UnstoredChunks;
@@ -150,6 +153,11 @@ impl BlockManager {
     /// The on-heap and off-heap budgets together.
     pub fn max_memory(&self) -> u64 {
         self.node.stores.memory.capacity()
+    }
+
+    /// Opens an account through which computations share the on-heap budget with the blocks.
+    pub fn execution_memory(&self) -> ExecutionMemory {
+        ExecutionMemory::new(self.node.clone())
     }
 
     /// Discards every block, removes the folders and leaves the master. Later reads and writes

@@ -9,5 +9,5 @@ mod store;
 pub(crate) use block::{HeldChunk, MemoryBlock};
 pub use lru::Lru;
 pub use policy::EvictionPolicy;
-pub(crate) use pool::{MemoryMode, Reservation};
+pub(crate) use pool::{MemoryMode, MemoryPool, Reservation};
 pub(crate) use store::MemoryStore;

@@ -22,16 +22,36 @@ impl MemoryMode {
 pub(crate) struct MemoryPool {
     pub(crate) mode: MemoryMode,
     pub(crate) capacity: u64,
+    /// By reservations and computations together. Only a computation can push it past the capacity.
+    taken: AtomicU64,
+    /// By reservations, which pay for blocks.
     used: AtomicU64,
 }
 
 impl MemoryPool {
     pub(super) fn new(mode: MemoryMode, capacity: u64) -> Arc<Self> {
-        Arc::new(Self { mode, capacity, used: AtomicU64::new(0) })
+        Arc::new(Self { mode, capacity, taken: AtomicU64::new(0), used: AtomicU64::new(0) })
     }
 
     pub(crate) fn used(&self) -> u64 {
         self.used.load(SeqCst)
+    }
+
+    /// Takes free memory, or changes nothing and says how much is missing.
+    pub(crate) fn take(&self, bytes: u64) -> Result<(), u64> {
+        let fits = |taken: u64| bytes <= self.capacity.saturating_sub(taken);
+        self.taken
+            .fetch_update(SeqCst, SeqCst, |taken| fits(taken).then(|| taken + bytes))
+            .map_err(|taken| taken.saturating_add(bytes) - self.capacity)?;
+        Ok(())
+    }
+
+    pub(crate) fn overdraw(&self, bytes: u64) {
+        self.taken.fetch_add(bytes, SeqCst);
+    }
+
+    pub(crate) fn give_back(&self, bytes: u64) {
+        self.taken.fetch_sub(bytes, SeqCst);
     }
 
     pub(crate) fn empty_reservation(self: &Arc<Self>) -> Reservation {
@@ -57,11 +77,8 @@ impl Reservation {
     /// Grows to at least `size` from free memory, or changes nothing and says how much is missing.
     pub(crate) fn grow_to(&mut self, size: u64) -> Result<(), u64> {
         let extra = size.saturating_sub(self.size);
-        let free = |used| self.pool.capacity - used;
-        self.pool
-            .used
-            .fetch_update(SeqCst, SeqCst, |used| (extra <= free(used)).then(|| used + extra))
-            .map_err(|used| extra - free(used))?;
+        self.pool.take(extra)?;
+        self.pool.used.fetch_add(extra, SeqCst);
         self.size += extra;
         Ok(())
     }
@@ -69,6 +86,7 @@ impl Reservation {
     pub(crate) fn shrink_to(&mut self, size: u64) {
         let surplus = self.size.saturating_sub(size);
         self.pool.used.fetch_sub(surplus, SeqCst);
+        self.pool.give_back(surplus);
         self.size -= surplus;
     }
 }

@@ -5,12 +5,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::pool::MemoryPool;
-use super::{MemoryBlock, MemoryMode, Reservation};
+use super::{MemoryBlock, MemoryMode, MemoryPool, Reservation};
 use crate::{BlockId, EvictionPolicy, StorageLevel};
 
 pub(crate) struct MemoryStore {
-    on_heap: Arc<MemoryPool>,
+    pub(crate) on_heap: Arc<MemoryPool>,
     off_heap: Arc<MemoryPool>,
     residents: Mutex<Residents>,
 }

@@ -2,6 +2,7 @@
 
 mod disk;
 mod eviction;
+mod execution;
 mod faults;
 mod ids;
 mod levels;
