@@ -1,1 +1,54 @@
-//! .
+//! Apache Spark's storage system for Rust, on Arrow and DataFusion.
+//!
+//! A [`Context`] is a DataFusion session whose tables and frames can be cached as in Spark: in
+//! encoded columns, in memory or on disk, within one memory budget. A cache never changes an answer.
+//!
+//! ```no_run
+//! use charcloth::prelude::*;
+//!
+//! # async fn example() -> charcloth::Result<()> {
+//! let ctx = Context::builder().memory("4g").build().await?;
+//!
+//! // By name: the table stays cached until it is uncached.
+//! ctx.register_parquet("orders", "orders/", Default::default()).await?;
+//! ctx.sql("CACHE TABLE orders").await?;
+//! ctx.sql("SELECT count(*) FROM orders WHERE total > 100").await?.show().await?;
+//!
+//! // By handle: filled on first use, and freed with the last frame that is built on it.
+//! let sales = ctx.read_parquet("sales/", Default::default()).await?;
+//! let sales = sales.persist(StorageLevel::MEMORY_ONLY)?;
+//! sales.clone().filter(col("region").eq(lit("north")))?.show().await?;
+//!
+//! ctx.sql("SHOW CACHE").await?.show().await?;
+//! # Ok(())
+//! # }
+//! ```
+//!
+//! [`ContextBuilder`] takes settings and plug-ins, and [`Context::attach`] adds caching to a session
+//! that you already have. The feature `cli`, on by default, builds the `charcloth` command; a
+//! library can leave it out.
+
+mod builder;
+mod context;
+mod error;
+mod memory_pool;
+mod session;
+mod settings;
+
+pub use charcloth_dataset as dataset;
+pub use charcloth_storage_columnar as columnar;
+pub use charcloth_storage_core as storage;
+pub use datafusion;
+
+pub use builder::ContextBuilder;
+pub use context::Context;
+pub use dataset::DataFrameCacheExt;
+pub use error::{Error, Result};
+pub use storage::StorageLevel;
+
+/// What most programs need, DataFusion's own prelude included.
+pub mod prelude {
+    pub use datafusion::prelude::*;
+
+    pub use crate::{Context, DataFrameCacheExt, StorageLevel};
+}

@@ -1,0 +1,82 @@
+//! The `charcloth` command.
+
+mod arguments;
+mod failure;
+mod file_type;
+mod input;
+mod output;
+mod script;
+mod shell;
+mod signals;
+mod tables;
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+use tokio::runtime;
+use tracing::Level;
+
+use arguments::{Command, SqlArguments};
+use failure::Failure;
+use shell::Shell;
+use signals::Signals;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Planning recurses, and happens on the workers: give them as much stack as a main thread.
+const WORKER_STACK_BYTES: usize = 8 << 20;
+
+fn main() -> ExitCode {
+    let Command::Sql(arguments) = Command::parse();
+    tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .with_max_level(Level::WARN)
+        .with_target(false)
+        .without_time()
+        .init();
+    match sql(&arguments) {
+        Ok(()) | Err(Failure::ClosedPipe) => ExitCode::SUCCESS,
+        Err(failure) => {
+            failure.report();
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn sql(arguments: &SqlArguments) -> Result<(), Failure> {
+    let runtime = runtime::Builder::new_multi_thread()
+        .thread_stack_size(WORKER_STACK_BYTES)
+        .enable_all()
+        .build()?;
+    let signals = Signals::catch()?;
+    let ctx = runtime.block_on(arguments.context_builder().build())?;
+    signals.stop_on_arrival(ctx.clone());
+
+    let shell = Shell::new(ctx.clone(), runtime.handle().clone(), arguments);
+    let outcome = (arguments.tables.iter())
+        .try_for_each(|(name, path)| runtime.block_on(tables::register(&ctx, name, path)))
+        .and_then(|()| run_input(&shell, arguments));
+    ctx.stop();
+    runtime.shutdown_background();
+    outcome
+}
+
+fn run_input(shell: &Shell, arguments: &SqlArguments) -> Result<(), Failure> {
+    match (&arguments.command, &arguments.file) {
+        (Some(sql), _) => input::run_script(shell, "-c", Ok(sql.as_bytes())),
+        (_, Some(path)) => {
+            let file = std::fs::File::open(path).map(io::BufReader::new);
+            input::run_script(shell, &path.to_string_lossy(), file)
+        }
+        _ if io::stdin().is_terminal() => input::run_prompt(shell),
+        _ => input::run_script(shell, "standard input", Ok(io::stdin().lock())),
+    }
+}
+
+/// Writes a line to standard error in one call. If that fails, there is nowhere left to say so.
+fn tell(mut line: String) {
+    line.push('\n');
+    let _ = io::stderr().write_all(line.as_bytes());
+}

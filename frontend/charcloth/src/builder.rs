@@ -1,0 +1,122 @@
+//! Settings and plug-ins, and how a context is put together from them.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use datafusion::prelude::SessionContext;
+
+use crate::columnar::ColumnEncoding;
+use crate::context::Parts;
+use crate::dataset::CacheManager;
+use crate::settings::live::{LiveSettings, set_in_datafusion};
+use crate::settings::{Keys, MEMORY, Owner, Settings, properties};
+use crate::storage::{BlockManager, BlockManagerBuilder, BlockStore, EvictionPolicy};
+use crate::{Context, Result, session};
+
+/// Sets up a [`Context`]. Settings are checked when it is built.
+#[derive(Default)]
+#[must_use]
+pub struct ContextBuilder {
+    files: Vec<PathBuf>,
+    settings: Vec<(String, String)>,
+    blocks: BlockManagerBuilder,
+    encodings: Vec<Arc<dyn ColumnEncoding>>,
+}
+
+impl ContextBuilder {
+    /// The one budget for cache and queries, such as `512m` or `4g`: the setting `charcloth.memory`.
+    pub fn memory(self, size: impl Into<String>) -> Self {
+        self.set(MEMORY, size)
+    }
+
+    /// Gives a `spark.`, `charcloth.` or `datafusion.` setting.
+    pub fn set(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.settings.push((key.into(), value.into()));
+        self
+    }
+
+    /// Reads settings from a file like `spark-defaults.conf`. Those given in code override them.
+    pub fn properties_file(mut self, path: impl Into<PathBuf>) -> Self {
+        self.files.push(path.into());
+        self
+    }
+
+    /// Chooses which blocks leave memory, in place of the least recently used.
+    pub fn eviction_policy(mut self, policy: impl EvictionPolicy + 'static) -> Self {
+        self.blocks = self.blocks.eviction_policy(Box::new(policy));
+        self
+    }
+
+    /// Keeps the blocks that are not in memory, in place of files under `spark.local.dir`.
+    pub fn block_store(mut self, store: Arc<dyn BlockStore>) -> Self {
+        self.blocks = self.blocks.block_store(store);
+        self
+    }
+
+    /// Adds an encoding to those that are tried on each column.
+    pub fn column_encoding(mut self, encoding: Arc<dyn ColumnEncoding>) -> Self {
+        self.encodings.push(encoding);
+        self
+    }
+
+    /// Makes a context with a new session, whose queries share the budget with the cache.
+    pub async fn build(self) -> Result<Context> {
+        self.start(None).await
+    }
+
+    /// Makes a context around a session that you already have.
+    ///
+    /// The session keeps its tables, functions, settings and memory pool. It is changed in place,
+    /// so its clones use the cache too, for as long as the context lives.
+    pub async fn attach(self, session: SessionContext) -> Result<Context> {
+        self.start(Some(session)).await
+    }
+
+    async fn start(self, attached: Option<SessionContext>) -> Result<Context> {
+        let mut given = Vec::new();
+        for file in &self.files {
+            given.extend(properties::read(file)?);
+        }
+        let (mut settings, mut keys) = (Settings::default(), Keys::default());
+        let mut for_datafusion = Vec::new();
+        for (key, value) in given.into_iter().chain(self.settings) {
+            match keys.owner(&key)? {
+                Owner::Charcloth(setting) => setting.apply(&mut settings, &value)?,
+                Owner::Spark => {}
+                Owner::DataFusion => for_datafusion.push((key, value)),
+            }
+        }
+
+        let blocks = start_blocks(self.blocks, &settings)?;
+        let (session, spill_folders) = match attached {
+            Some(session) => (session, Vec::new()),
+            None => {
+                let session = session::create(&blocks, &settings)?;
+                let spill_folders = session.runtime_env().disk_manager.temp_dir_paths();
+                (session, spill_folders)
+            }
+        };
+        for (key, value) in for_datafusion {
+            set_in_datafusion(&session, &key, Some(value)).await?;
+        }
+        let cache = CacheManager::new(blocks.clone(), settings.cache.clone(), self.encodings);
+        session::install(&session, &cache);
+        Ok(Context(Arc::new(Parts {
+            session,
+            blocks,
+            cache,
+            settings: LiveSettings::new(settings, keys),
+            spill_folders,
+        })))
+    }
+}
+
+fn start_blocks(builder: BlockManagerBuilder, settings: &Settings) -> Result<Arc<BlockManager>> {
+    let builder = builder
+        .memory(settings.memory.0)
+        .off_heap_memory(settings.off_heap().0)
+        .unroll_threshold(settings.unroll_threshold.0)
+        .local_dirs(settings.local_dirs())
+        .sub_directories(settings.sub_directories);
+    Ok(builder.build()?)
+}

@@ -1,0 +1,122 @@
+//! The entry point: a DataFusion session with a cache.
+
+use std::ops::Deref;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::{fmt, fs, io};
+
+use datafusion::common::TableReference;
+use datafusion::error::Result;
+use datafusion::prelude::{DataFrame, SessionContext};
+
+use crate::dataset::CacheManager;
+use crate::settings::live::LiveSettings;
+use crate::settings::statement::Statement;
+use crate::storage::BlockManager;
+use crate::{ContextBuilder, StorageLevel};
+
+/// A DataFusion session with Spark's caches, statements and settings.
+///
+/// It derefs to [`SessionContext`]. Clones share everything, and the caches and their files go
+/// with the last clone.
+#[derive(Clone)]
+pub struct Context(pub(crate) Arc<Parts>);
+
+pub(crate) struct Parts {
+    pub session: SessionContext,
+    pub blocks: Arc<BlockManager>,
+    pub cache: Arc<CacheManager>,
+    pub settings: LiveSettings,
+    /// Where queries spill. None for an attached session, whose folders are its owner's.
+    pub spill_folders: Vec<PathBuf>,
+}
+
+impl Context {
+    /// Starts from the default settings and plug-ins.
+    pub fn builder() -> ContextBuilder {
+        ContextBuilder::default()
+    }
+
+    /// [`ContextBuilder::attach`] with the default settings.
+    pub async fn attach(session: SessionContext) -> crate::Result<Self> {
+        Self::builder().attach(session).await
+    }
+
+    /// Plans one statement: any of DataFusion's, one of Spark's cache statements, `SET` or `RESET`.
+    ///
+    /// As in DataFusion, a query or a write runs when the frame is collected, and any other
+    /// statement has taken effect on return.
+    pub async fn sql(&self, sql: &str) -> Result<DataFrame> {
+        match Statement::parse(sql) {
+            Some(statement) => Ok(self.0.settings.run(self, statement).await?),
+            None => self.0.cache.sql(self, sql).await,
+        }
+    }
+
+    /// Changes a setting, as `SET key=value` does.
+    pub async fn set(&self, key: &str, value: &str) -> crate::Result<()> {
+        let statement = Statement::Set(key, value.to_owned());
+        self.0.settings.run(self, statement).await.map(drop)
+    }
+
+    /// Caches a table or view, at the default level unless one is given. It is filled on first use.
+    pub async fn cache_table(
+        &self,
+        name: impl Into<TableReference>,
+        level: Option<StorageLevel>,
+    ) -> Result<()> {
+        self.0.cache.cache_table(self, name, level).await
+    }
+
+    /// Removes a table's cache, if it has one.
+    pub async fn uncache_table(&self, name: impl Into<TableReference>) -> Result<()> {
+        self.0.cache.uncache_table(self, name).await
+    }
+
+    /// Whether a table has a cache, filled or not.
+    pub async fn is_cached(&self, name: impl Into<TableReference>) -> Result<bool> {
+        self.0.cache.is_cached(self, name).await
+    }
+
+    /// Removes the cache of every table and frame.
+    pub fn clear_cache(&self) {
+        self.0.cache.clear_cache();
+    }
+
+    /// Where the blocks are kept.
+    pub fn block_manager(&self) -> &Arc<BlockManager> {
+        &self.0.blocks
+    }
+
+    /// The registry of cached tables and frames.
+    pub fn cache_manager(&self) -> &Arc<CacheManager> {
+        &self.0.cache
+    }
+
+    /// Removes every block and spill file now, for a process that will exit without dropping the
+    /// context. Queries that need them fail from then on.
+    pub fn stop(&self) {
+        self.0.blocks.stop();
+        for folder in &self.0.spill_folders {
+            if let Err(error) = fs::remove_dir_all(folder)
+                && error.kind() != io::ErrorKind::NotFound
+            {
+                tracing::warn!("cannot remove {}: {error}", folder.display());
+            }
+        }
+    }
+}
+
+impl Deref for Context {
+    type Target = SessionContext;
+
+    fn deref(&self) -> &SessionContext {
+        &self.0.session
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Context").field(&self.session_id()).finish()
+    }
+}

@@ -1,0 +1,68 @@
+//! What can go wrong in building or configuring a context.
+
+use std::io;
+use std::path::PathBuf;
+
+use datafusion::error::DataFusionError;
+
+use crate::{settings, storage};
+
+/// A result whose error is an [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// An error from building or configuring a [`Context`](crate::Context).
+///
+/// `?` converts between it and DataFusion's error in both directions.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A setting was given a value that it does not accept.
+    #[error("{key} cannot be '{value}': expected {accepted}")]
+    InvalidSetting {
+        /// The setting.
+        key: &'static str,
+        /// What it was given.
+        value: String,
+        /// What it accepts.
+        accepted: String,
+    },
+    /// No setting has this key.
+    #[error("there is no setting {0}; expected a datafusion. key or one of {keys}", keys = settings::keys())]
+    UnknownSetting(String),
+    /// A running context cannot change this setting.
+    #[error(
+        "{0} is fixed at start-up: give it with --conf, in spark-defaults.conf or to Context::builder()"
+    )]
+    FixedAtStartUp(&'static str),
+    /// DataFusion refused a setting of its own.
+    #[error("cannot set {key}: {source}")]
+    DataFusionSetting {
+        /// The setting.
+        key: String,
+        /// DataFusion's reason.
+        source: Box<DataFusionError>,
+    },
+    /// A file of settings could not be read.
+    #[error("cannot read {}: {source}", path.display())]
+    PropertiesFile {
+        /// The file.
+        path: PathBuf,
+        /// The system's reason.
+        source: io::Error,
+    },
+    /// The block manager could not start.
+    #[error(transparent)]
+    Storage(#[from] storage::StorageError),
+    /// Planning or running a query failed.
+    #[error(transparent)]
+    DataFusion(#[from] DataFusionError),
+}
+
+impl From<Error> for DataFusionError {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::DataFusion(error) => error,
+            other => Self::External(Box::new(other)),
+        }
+    }
+}

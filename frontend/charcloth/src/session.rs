@@ -1,0 +1,35 @@
+//! The DataFusion session beneath a context.
+
+use std::sync::Arc;
+
+use datafusion::error::Result;
+use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::prelude::{SessionConfig, SessionContext};
+
+use crate::dataset::{CacheManager, distrust_parquet_float_bounds};
+use crate::memory_pool::UnifiedPool;
+use crate::settings::Settings;
+use crate::storage::BlockManager;
+
+/// Where our defaults differ from DataFusion's.
+fn session_config() -> SessionConfig {
+    SessionConfig::new().with_information_schema(true)
+}
+
+/// A session whose queries share memory and folders with `blocks`.
+pub(crate) fn create(blocks: &BlockManager, settings: &Settings) -> Result<SessionContext> {
+    let pool = UnifiedPool::new(blocks.execution_memory(), settings.storage_fraction.0);
+    let spills = DiskManagerMode::Directories(settings.local_dirs());
+    let runtime = RuntimeEnvBuilder::new()
+        .with_memory_pool(Arc::new(pool))
+        .with_disk_manager_builder(DiskManagerBuilder::default().with_mode(spills))
+        .build_arc()?;
+    Ok(SessionContext::new_with_config_rt(session_config(), runtime))
+}
+
+/// Changes the session in place, so that its clones use the cache too.
+pub(crate) fn install(session: &SessionContext, cache: &Arc<CacheManager>) {
+    let state = distrust_parquet_float_bounds(cache.install(session.state()));
+    *session.state_ref().write() = state;
+}

@@ -1,0 +1,188 @@
+//! Every setting, in one table.
+
+pub(crate) mod live;
+pub(crate) mod properties;
+pub(crate) mod statement;
+mod value;
+
+use std::collections::HashSet;
+use std::env;
+use std::path::PathBuf;
+
+use sysinfo::System;
+
+use crate::dataset::CacheSettings;
+use crate::storage::{DiskBlockManager, resolve_local_dirs};
+use crate::{Error, Result};
+use value::{Fraction, Size, Value};
+
+pub(crate) const MEMORY: &str = "charcloth.memory";
+
+const MIB: u64 = 1 << 20;
+
+#[derive(Clone)]
+pub(crate) struct Settings {
+    pub cache: CacheSettings,
+    pub memory: Size,
+    pub storage_fraction: Fraction,
+    /// `None` until it is given, because its default follows `memory`.
+    off_heap: Option<Size>,
+    local_dirs: String,
+    pub sub_directories: usize,
+    pub unroll_threshold: Size,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            cache: CacheSettings::default(),
+            // The rest is for off-heap blocks, batches in flight, and the system's file cache.
+            memory: Size(available_memory() / MIB * 3 / 5 * MIB),
+            storage_fraction: Fraction(0.5),
+            off_heap: None,
+            local_dirs: String::new(),
+            sub_directories: DiskBlockManager::DEFAULT_SUB_DIRECTORIES,
+            unroll_threshold: Size(MIB),
+        }
+    }
+}
+
+impl Settings {
+    pub fn off_heap(&self) -> Size {
+        self.off_heap.unwrap_or(Size(self.memory.0 / 4))
+    }
+
+    pub fn local_dirs(&self) -> Vec<PathBuf> {
+        resolve_local_dirs(Some(&self.local_dirs), |name| env::var(name).ok())
+    }
+}
+
+fn available_memory() -> u64 {
+    let mut system = System::new();
+    system.refresh_memory();
+    (system.cgroup_limits()).map_or(system.total_memory(), |group| group.total_memory)
+}
+
+pub(crate) struct Setting {
+    pub key: &'static str,
+    pub fixed_at_start_up: bool,
+    pub get: fn(&Settings) -> String,
+    /// Fails with a description of what is accepted.
+    set: fn(&mut Settings, &str) -> Result<(), String>,
+}
+
+pub(crate) const SETTINGS: &[Setting] = &[
+    Setting {
+        key: "spark.sql.defaultCacheStorageLevel",
+        fixed_at_start_up: false,
+        get: |s| s.cache.default_level.show(),
+        set: |s, text| Value::parse(text).map(|level| s.cache.default_level = level),
+    },
+    Setting {
+        key: "spark.sql.inMemoryColumnarStorage.compressed",
+        fixed_at_start_up: false,
+        get: |s| s.cache.compressed.show(),
+        set: |s, text| Value::parse(text).map(|on| s.cache.compressed = on),
+    },
+    Setting {
+        key: "spark.sql.inMemoryColumnarStorage.batchSize",
+        fixed_at_start_up: false,
+        get: |s| s.cache.batch_size.show(),
+        set: |s, text| Value::parse(text).map(|rows| s.cache.batch_size = rows),
+    },
+    Setting {
+        key: "spark.sql.inMemoryColumnarStorage.partitionPruning",
+        fixed_at_start_up: false,
+        get: |s| s.cache.partition_pruning.show(),
+        set: |s, text| Value::parse(text).map(|on| s.cache.partition_pruning = on),
+    },
+    Setting {
+        key: "charcloth.cache.revalidate",
+        fixed_at_start_up: false,
+        get: |s| s.cache.revalidate.show(),
+        set: |s, text| Value::parse(text).map(|when| s.cache.revalidate = when),
+    },
+    Setting {
+        key: MEMORY,
+        fixed_at_start_up: true,
+        get: |s| s.memory.show(),
+        set: |s, text| Value::parse(text).map(|size| s.memory = size),
+    },
+    Setting {
+        key: "spark.memory.storageFraction",
+        fixed_at_start_up: true,
+        get: |s| s.storage_fraction.show(),
+        set: |s, text| Value::parse(text).map(|share| s.storage_fraction = share),
+    },
+    Setting {
+        key: "spark.memory.offHeap.size",
+        fixed_at_start_up: true,
+        get: |s| s.off_heap().show(),
+        set: |s, text| Value::parse(text).map(|size| s.off_heap = Some(size)),
+    },
+    Setting {
+        key: "spark.local.dir",
+        fixed_at_start_up: true,
+        get: |s| s.local_dirs.show(),
+        set: |s, text| Value::parse(text).map(|folders| s.local_dirs = folders),
+    },
+    Setting {
+        key: "spark.diskStore.subDirectories",
+        fixed_at_start_up: true,
+        get: |s| s.sub_directories.show(),
+        set: |s, text| Value::parse(text).map(|count| s.sub_directories = count),
+    },
+    Setting {
+        key: "spark.storage.unrollMemoryThreshold",
+        fixed_at_start_up: true,
+        get: |s| s.unroll_threshold.show(),
+        set: |s, text| Value::parse(text).map(|size| s.unroll_threshold = size),
+    },
+];
+
+impl Setting {
+    pub fn apply(&self, settings: &mut Settings, value: &str) -> Result<()> {
+        (self.set)(settings, value.trim()).map_err(|accepted| Error::InvalidSetting {
+            key: self.key,
+            value: value.to_owned(),
+            accepted,
+        })
+    }
+}
+
+pub(crate) fn keys() -> String {
+    let keys: Vec<_> = SETTINGS.iter().map(|setting| setting.key).collect();
+    keys.join(", ")
+}
+
+/// Whose setting a key names.
+pub(crate) enum Owner {
+    Charcloth(&'static Setting),
+    /// It may mean something to Spark, and nothing here.
+    Spark,
+    /// DataFusion, or one of its extensions.
+    DataFusion,
+}
+
+/// Looks keys up, and remembers which it has warned about.
+#[derive(Default)]
+pub(crate) struct Keys {
+    warned: HashSet<String>,
+}
+
+impl Keys {
+    pub fn owner(&mut self, key: &str) -> Result<Owner> {
+        if let Some(setting) = SETTINGS.iter().find(|setting| setting.key == key) {
+            Ok(Owner::Charcloth(setting))
+        } else if key.starts_with("charcloth.") {
+            Err(Error::UnknownSetting(key.to_owned()))
+        } else if key.starts_with("spark.") {
+            if self.warned.insert(key.to_owned()) {
+                tracing::warn!("{key} means nothing to Charcloth, and is ignored");
+            }
+            Ok(Owner::Spark)
+        } else {
+            Ok(Owner::DataFusion)
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Settings' values, as Spark spells them.
+
+use crate::StorageLevel;
+use crate::dataset::Revalidate;
+
+pub(super) trait Value: Sized {
+    /// Fails with a description of what is accepted.
+    fn parse(text: &str) -> Result<Self, String>;
+
+    /// Text that parses to this value.
+    fn show(&self) -> String;
+}
+
+/// A number of bytes.
+#[derive(Clone, Copy)]
+pub(crate) struct Size(pub u64);
+
+/// Each is 1,024 of the one before.
+const SIZE_UNITS: [&str; 6] = ["", "k", "m", "g", "t", "p"];
+
+impl Value for Size {
+    fn parse(text: &str) -> Result<Self, String> {
+        let text = text.to_ascii_lowercase();
+        let text = text.strip_suffix('b').unwrap_or(&text);
+        let size = (0..).zip(SIZE_UNITS).find_map(|(power, unit)| {
+            let count: u64 = text.strip_suffix(unit)?.parse().ok()?;
+            count.checked_mul(1024_u64.checked_pow(power)?)
+        });
+        size.map(Self).ok_or_else(|| {
+            "a whole number of bytes, or of k, m, g, t or p, such as 512m or 4g".to_owned()
+        })
+    }
+
+    fn show(&self) -> String {
+        let (mut count, mut unit) = (self.0, 0);
+        while count > 0 && count.is_multiple_of(1024) && unit + 1 < SIZE_UNITS.len() {
+            (count, unit) = (count / 1024, unit + 1);
+        }
+        format!("{count}{}", SIZE_UNITS[unit])
+    }
+}
+
+/// A number from 0 to 1.
+#[derive(Clone, Copy)]
+pub(crate) struct Fraction(pub f64);
+
+impl Value for Fraction {
+    fn parse(text: &str) -> Result<Self, String> {
+        match text.parse() {
+            Ok(share @ 0.0..=1.0) => Ok(Self(share)),
+            _ => Err("a number from 0 to 1".to_owned()),
+        }
+    }
+
+    fn show(&self) -> String {
+        self.0.to_string()
+    }
+}
+
+/// A count, which in Spark is a positive Java `int`.
+impl Value for usize {
+    fn parse(text: &str) -> Result<Self, String> {
+        match text.parse::<i32>() {
+            Ok(count @ 1..) => Ok(count as usize),
+            _ => Err(format!("a whole number from 1 to {}", i32::MAX)),
+        }
+    }
+
+    fn show(&self) -> String {
+        self.to_string()
+    }
+}
+
+impl Value for bool {
+    fn parse(text: &str) -> Result<Self, String> {
+        (text.to_ascii_lowercase().parse()).map_err(|_| "true or false".to_owned())
+    }
+
+    fn show(&self) -> String {
+        self.to_string()
+    }
+}
+
+impl Value for String {
+    fn parse(text: &str) -> Result<Self, String> {
+        Ok(text.to_owned())
+    }
+
+    fn show(&self) -> String {
+        self.clone()
+    }
+}
+
+impl Value for StorageLevel {
+    fn parse(text: &str) -> Result<Self, String> {
+        text.to_ascii_uppercase().parse().map_err(|_| {
+            let names: Vec<_> = Self::NAMED.iter().map(|(name, _)| *name).collect();
+            format!("one of {}", names.join(", "))
+        })
+    }
+
+    fn show(&self) -> String {
+        format!("{self:?}")
+    }
+}
+
+impl Value for Revalidate {
+    fn parse(text: &str) -> Result<Self, String> {
+        match text.to_ascii_lowercase().as_str() {
+            "always" => Ok(Self::Always),
+            "never" => Ok(Self::Never),
+            interval => humantime::parse_duration(interval)
+                .map(Self::Every)
+                .map_err(|_| "always, never, or an interval such as 500ms, 30s or 5min".to_owned()),
+        }
+    }
+
+    fn show(&self) -> String {
+        match self {
+            Self::Always => "always".to_owned(),
+            Self::Never => "never".to_owned(),
+            Self::Every(interval) => humantime::format_duration(*interval).to_string(),
+        }
+    }
+}

@@ -1,0 +1,12 @@
+//! Integration tests, in one binary because each one links DataFusion.
+
+mod budget;
+mod dataframe;
+mod encodings;
+mod freshness;
+mod parquet_nan;
+mod plugins;
+mod scan;
+mod settings;
+mod statements;
+mod support;
