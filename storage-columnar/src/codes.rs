@@ -6,11 +6,12 @@ use std::ops::RangeInclusive;
 
 use bytes::{Buf, BufMut};
 
+use crate::kernel::fold::{count_runs, reduce};
 use crate::kernel::mask::set_range;
 use crate::kernel::packed::{Packed, in_ranges};
 use crate::selection::empty_mask;
 use crate::wire::{ensure, get_vec, put_slice};
-use crate::{ColumnarError, Mask, Result, Selection};
+use crate::{ColumnarError, Result, Selection};
 
 /// Shorter runs than this, on average, are slower to read than packed values.
 const SHORTEST_RUN: usize = 16;
@@ -35,8 +36,8 @@ enum Layout {
 
 impl Codes {
     pub(crate) fn new<V: Copy + Eq + Into<u64>>(codes: &[V]) -> Self {
-        let max = codes.iter().map(|&code| code.into()).max().unwrap_or(0);
-        let runs = 1 + codes.windows(2).filter(|pair| pair[0] != pair[1]).count();
+        let max = reduce(codes, 0, |max, code| code.into().max(max));
+        let runs = count_runs(codes);
         let runs_size = runs * (size_of::<u64>() + size_of::<u32>());
         let layout = if runs == 1 {
             Layout::Constant
@@ -87,23 +88,31 @@ impl Codes {
     }
 
     /// Keeps the rows whose code is in one of `ranges`, which ascend and end at or below `max`.
-    pub(crate) fn retain(&self, ranges: &[RangeInclusive<u64>], selection: &mut Selection) {
+    pub(crate) fn retain_ranges(&self, ranges: &[RangeInclusive<u64>], selection: &mut Selection) {
         match &self.layout {
             _ if ranges.is_empty() => selection.clear(),
             _ if ranges[0] == (0..=self.max) => {}
-            Layout::Constant if in_ranges(ranges, self.max) => {}
+            Layout::Packed(packed) => packed.retain_ranges(ranges, selection),
+            _ => self.retain(|code| in_ranges(ranges, code), selection),
+        }
+    }
+
+    /// Keeps the rows whose code passes.
+    pub(crate) fn retain(&self, passes: impl Fn(u64) -> bool + Copy, selection: &mut Selection) {
+        match &self.layout {
+            Layout::Constant if passes(self.max) => {}
             Layout::Constant => selection.clear(),
             Layout::Runs { codes, ends } => {
-                let mut mask: Mask = empty_mask(selection.chunk_len());
+                let mut mask = empty_mask(selection.chunk_len());
                 let starts = std::iter::once(&0).chain(ends);
                 for ((&code, &start), &end) in codes.iter().zip(starts).zip(ends) {
-                    if in_ranges(ranges, code) {
+                    if passes(code) {
                         set_range(&mut mask, start as usize, end as usize);
                     }
                 }
                 selection.retain(&mask);
             }
-            Layout::Packed(packed) => selection.retain(&packed.matching(ranges, selection)),
+            Layout::Packed(packed) => packed.retain(passes, selection),
         }
     }
 

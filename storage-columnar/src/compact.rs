@@ -33,9 +33,16 @@ fn without_unused_values(array: ArrayRef) -> Result<ArrayRef> {
         DataType::Utf8View => compact_views(array.as_string_view()),
         DataType::BinaryView => compact_views(array.as_binary_view()),
         DataType::Dictionary(..) => {
-            let used = garbage_collect_any_dictionary(array.as_any_dictionary())?;
+            let all = array.as_any_dictionary();
+            let used = garbage_collect_any_dictionary(all)?;
             let used = used.as_any_dictionary();
-            Ok(used.with_values(compact(used.values())?))
+            // Some of Arrow's kernels panic on a dictionary without values, even if every key is null.
+            let spare = all.values().slice(0, all.values().len().min(1));
+            Ok(used.with_values(compact(if used.values().is_empty() {
+                &spare
+            } else {
+                used.values()
+            })?))
         }
         _ => {
             let data = array.to_data();

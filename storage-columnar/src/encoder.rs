@@ -82,7 +82,7 @@ impl BatchEncoder {
         if rows == 0 {
             return Ok(None);
         }
-        let (mut columns, mut sizes) = (Vec::with_capacity(self.text.len()), Vec::new());
+        let (mut columns, mut arrays) = (Vec::with_capacity(self.text.len()), Vec::new());
         for (index, text) in self.text.iter().enumerate() {
             let parts = batches.iter().map(|batch| batch.columns().get(index).map(AsRef::as_ref));
             let array = concat(
@@ -90,10 +90,10 @@ impl BatchEncoder {
             )?;
             let (encoding, values) = self.choose(&array, text)?;
             columns.push(Some(Box::new(Column::new(&array, encoding, values)?)));
-            sizes.push(decoded_size(&array));
+            arrays.push(array);
         }
         let chunk = EncodedBatch::new(rows, columns);
-        self.summary.extend(&Summary::of(&chunk, sizes.into_iter()));
+        self.summary.extend(&Summary::of(&chunk, &arrays));
         Ok(Some(chunk))
     }
 
@@ -157,7 +157,7 @@ fn choose_for_numbers(array: &ArrayRef) -> Result<Option<Chosen>> {
 }
 
 /// About the bytes that the rows would take in an array of their own.
-fn decoded_size(array: &ArrayRef) -> usize {
+pub(crate) fn decoded_size(array: &ArrayRef) -> usize {
     match array.data_type() {
         DataType::Utf8View => 16 * array.len() + array.as_string_view().total_buffer_bytes_used(),
         DataType::BinaryView => 16 * array.len() + array.as_binary_view().total_buffer_bytes_used(),

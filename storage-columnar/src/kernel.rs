@@ -14,4 +14,12 @@ macro_rules! vectorised {
 pub(crate) mod fold;
 pub(crate) mod mask;
 pub(crate) mod packed;
+mod portable;
 pub(crate) mod symbols;
+#[cfg(target_arch = "x86_64")]
+mod x86;
+
+#[cfg(not(target_arch = "x86_64"))]
+use portable as arch;
+#[cfg(target_arch = "x86_64")]
+use x86 as arch;

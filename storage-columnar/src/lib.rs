@@ -8,10 +8,12 @@
 //! ```
 //! use std::sync::Arc;
 //!
-//! use arrow::array::record_batch;
+//! use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray};
 //! use charcloth_storage_columnar::{BatchEncoder, ColumnarFormat, Filter, Predicate, Ranges, Test};
 //!
-//! let batch = record_batch!(("id", Int64, [1, 2, 3]), ("name", Utf8, ["a", "b", "c"]))?;
+//! let id: ArrayRef = Arc::new(Int64Array::from(vec![1, 2, 3]));
+//! let name: ArrayRef = Arc::new(StringArray::from(vec!["a", "b", "c"]));
+//! let batch = RecordBatch::try_from_iter([("id", id), ("name", name)])?;
 //! let mut encoder = BatchEncoder::new(Arc::new(ColumnarFormat::new(batch.schema())));
 //! let mut chunks = encoder.push(&batch)?;
 //! chunks.extend(encoder.flush()?);
@@ -42,6 +44,7 @@ mod pattern;
 mod predicate;
 mod ranges;
 mod selection;
+mod sieve;
 mod statistics;
 pub mod strings;
 mod summary;
@@ -61,6 +64,7 @@ pub use pattern::Pattern;
 pub use predicate::{Predicate, Verdict};
 pub use ranges::{Ranges, Successor};
 pub use selection::{Mask, Selection};
+pub use sieve::Sieve;
 pub use statistics::{Bounds, Described, Statistics};
 pub use summary::{ColumnSummary, Summary};
 pub use test::Test;

@@ -129,6 +129,17 @@ pub fn of(array: &dyn Array) -> Option<Vec<i128>> {
     with_ordinal!(array.data_type(), T => natives::<T>(array).iter().map(|v| v.ordinal()).collect())
 }
 
+/// Appends the ordinals of the values that are not null. False, with `out` spoilt, if the type has
+/// none or one does not fit.
+pub fn append_valid(array: &dyn Array, out: &mut Vec<i64>) -> bool {
+    let fit = with_ordinal!(array.data_type(), T => {
+        let values = valid_natives::<T>(array);
+        out.extend(values.iter().map(|value| value.ordinal() as i64));
+        values.iter().all(|value| i64::try_from(value.ordinal()).is_ok())
+    });
+    fit == Some(true)
+}
+
 /// The array of the values that have these ordinals.
 pub fn to_array(
     data_type: &DataType,

@@ -148,6 +148,14 @@ impl Ranges<Vec<u8>> {
         let edges = std::iter::once(prefix.to_vec()).chain(past_prefix(prefix));
         Self { starts_inside: false, edges: edges.collect() }
     }
+
+    /// What all strings between the first edge and the last begin with, and whether the others are in
+    /// the set, if they all are or none is.
+    pub(crate) fn common_prefix(&self) -> Option<(&[u8], bool)> {
+        let (first, last) = (self.edges.first()?, self.edges.last()?);
+        let shared = first.iter().zip(last).take_while(|(a, b)| a == b).count();
+        self.edges.len().is_multiple_of(2).then_some((&first[..shared], self.starts_inside))
+    }
 }
 
 /// The least string above all that begin with `prefix`, if there is one.

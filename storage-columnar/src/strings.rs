@@ -7,7 +7,7 @@ use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 
-use crate::Result;
+use crate::{ColumnarError, Result};
 
 /// Whether values of this type are byte strings.
 pub fn supports(data_type: &DataType) -> bool {
@@ -31,6 +31,10 @@ pub fn of(array: &dyn Array) -> Option<Vec<&[u8]>> {
         DataType::BinaryView => collect(array.as_binary_view().iter()),
         _ => return None,
     })
+}
+
+pub(crate) fn unsupported(data_type: &DataType) -> ColumnarError {
+    ColumnarError::wrong_type("text or binary", data_type)
 }
 
 /// An array of `data_type` over strings that lie end to end. No layout copies them.

@@ -1,3 +1,8 @@
+use arrow::array::ArrayRef;
+
+use crate::encoder::decoded_size;
+use crate::kernel::fold::count_runs;
+use crate::ordinal::{self, with_ordinal};
 use crate::{Column, ColumnarError, Described, EncodedBatch, Result, Statistics};
 
 /// What a planner wants to know of many chunks.
@@ -16,8 +21,10 @@ pub struct ColumnSummary {
     pub statistics: Statistics,
     /// About how many bytes they take as Arrow arrays.
     pub decoded_size: usize,
-    /// The sum over chunks of the most distinct values that each can hold.
+    /// The sum over chunks of the entries that its codes stand for, or of the rows where it has none.
     pub entries: usize,
+    /// The sum over chunks of the most distinct values that each can hold.
+    pub distinct: usize,
 }
 
 impl Described for Summary {
@@ -45,18 +52,24 @@ impl Summary {
             column.statistics = column.statistics.merge(&other.statistics);
             column.decoded_size += other.decoded_size;
             column.entries += other.entries;
+            column.distinct += other.distinct;
         }
     }
 
-    pub(crate) fn of(chunk: &EncodedBatch, decoded_sizes: impl Iterator<Item = usize>) -> Self {
-        let summarise = |(column, decoded_size): (&Column, usize)| ColumnSummary {
-            statistics: column.statistics().clone(),
-            decoded_size,
-            entries: column
-                .coded()
-                .map_or(chunk.rows(), |coded| coded.entry_count().min(chunk.rows())),
+    /// `arrays` are what the chunk was made from.
+    pub(crate) fn of(chunk: &EncodedBatch, arrays: &[ArrayRef]) -> Self {
+        let summarise = |(column, array): (&Column, &ArrayRef)| {
+            let runs =
+                with_ordinal!(array.data_type(), T => count_runs(&ordinal::natives::<T>(array)));
+            let span = column.coded().map(|coded| coded.entry_count());
+            ColumnSummary {
+                statistics: column.statistics().clone(),
+                decoded_size: decoded_size(array),
+                entries: span.unwrap_or(chunk.rows()),
+                distinct: [runs, span].into_iter().flatten().fold(chunk.rows(), usize::min),
+            }
         };
-        let columns = chunk.columns().zip(decoded_sizes).map(summarise).collect();
+        let columns = chunk.columns().zip(arrays).map(summarise).collect();
         Self { chunk_rows: vec![chunk.rows()], columns }
     }
 }

@@ -1,10 +1,13 @@
+use std::sync::Arc;
+
 use arrow::array::Array;
+use arrow::datatypes::DataType;
 use num_traits::Bounded;
 
-use crate::kernel::mask::mark;
+use crate::kernel::mask::{mark, mark_each};
 use crate::ordinal::{self, Ordinal, with_ordinal};
 use crate::selection::empty_mask;
-use crate::{Bounds, ColumnarError, Mask, Pattern, Ranges, Result, strings};
+use crate::{Bounds, Mask, Pattern, Ranges, Result, Sieve, strings};
 
 /// Up to this many edges are each compared with every value, faster than searching among them.
 const FEW_EDGES: usize = 8;
@@ -14,6 +17,8 @@ const FEW_EDGES: usize = 8;
 pub enum Test {
     /// The value's [ordinal] is in the set.
     Ordinals(Ranges<i128>),
+    /// The value's ordinal passes the sieve.
+    Sifted(Arc<Sieve>),
     /// The text or binary value is in the set, ordered by its bytes.
     Strings(Ranges<Vec<u8>>),
     /// The text matches the pattern.
@@ -23,34 +28,62 @@ pub enum Test {
 }
 
 impl Test {
-    /// The test that the other values pass, nulls aside.
-    #[must_use]
-    pub fn negate(self) -> Self {
-        match self {
+    /// The test that the other values pass, nulls aside. A sieve has none.
+    pub fn negate(self) -> Option<Self> {
+        Some(match self {
             Self::Ordinals(set) => Self::Ordinals(set.complement()),
+            Self::Sifted(_) => return None,
             Self::Strings(set) => Self::Strings(set.complement()),
             Self::Like(pattern) => Self::NotLike(pattern),
             Self::NotLike(pattern) => Self::Like(pattern),
-        }
+        })
     }
 
     /// Marks the values that pass. The bits of nulls mean nothing.
     pub fn evaluate(&self, array: &dyn Array) -> Result<Mask> {
         let data_type = array.data_type();
         let mut mask = empty_mask(array.len());
-        let strings = || {
-            strings::of(array).ok_or_else(|| ColumnarError::wrong_type("text or binary", data_type))
-        };
-        match self {
+        let marked = match self {
             Self::Ordinals(set) => {
                 with_ordinal!(data_type, T => mark_ordinals(&ordinal::natives::<T>(array), set, &mut mask))
-                    .ok_or_else(|| ordinal::unsupported(data_type))?
             }
-            Self::Strings(set) => mark(&strings()?, &mut mask, |value| set.contains(value)),
-            Self::Like(pattern) => mark(&strings()?, &mut mask, |value| pattern.matches(value)),
-            Self::NotLike(pattern) => mark(&strings()?, &mut mask, |value| !pattern.matches(value)),
+            Self::Sifted(sieve) => with_ordinal!(data_type, T => {
+                let passes = sieve.passes();
+                mark_each(&ordinal::natives::<T>(array), &mut mask, move |value| passes(value.ordinal() as u64));
+            }),
+            _ => {
+                return self.evaluate_strings(
+                    &strings::of(array).ok_or_else(|| strings::unsupported(data_type))?,
+                );
+            }
+        };
+        marked.map(|()| mask).ok_or_else(|| ordinal::unsupported(data_type))
+    }
+
+    pub(crate) fn evaluate_strings(&self, strings: &[&[u8]]) -> Result<Mask> {
+        let mut mask = empty_mask(strings.len());
+        match self {
+            Self::Strings(set) => mark_each(strings, &mut mask, |value| set.contains(value)),
+            Self::Like(pattern) => mark_each(strings, &mut mask, |value| pattern.matches(value)),
+            Self::NotLike(pattern) => {
+                mark_each(strings, &mut mask, |value| !pattern.matches(value))
+            }
+            Self::Ordinals(_) | Self::Sifted(_) => {
+                return Err(ordinal::unsupported(&DataType::Binary));
+            }
         }
         Ok(mask)
+    }
+
+    /// Some text, and the outcome for every string that does not hold it.
+    pub(crate) fn telltale(&self) -> Option<(&[u8], bool)> {
+        let telltale = match self {
+            Self::Strings(set) => set.common_prefix(),
+            Self::Like(pattern) => Some((pattern.longest_part(), false)),
+            Self::NotLike(pattern) => Some((pattern.longest_part(), true)),
+            Self::Ordinals(_) | Self::Sifted(_) => None,
+        };
+        telltale.filter(|(text, _)| !text.is_empty())
     }
 
     /// The outcome for every value within `bounds`, if it is the same for all.
@@ -62,6 +95,9 @@ impl Test {
             (Self::Ordinals(set), Bounds::Ordinals { min, max, .. }) => {
                 uniform(set.within(min, max))
             }
+            (Self::Sifted(sieve), Bounds::Ordinals { min, max, .. }) => {
+                sieve.stops_all(*min, *max).then_some(false)
+            }
             (Self::Strings(set), Bounds::Strings { min, max }) => uniform(set.within(min, max)),
             _ => None,
         }
@@ -72,7 +108,7 @@ fn mark_ordinals<T: Ordinal>(values: &[T], set: &Ranges<i128>, mask: &mut [u64])
     let (min, max) = (T::Narrow::min_value(), T::Narrow::max_value());
     let (inside, edges) = set.within(&min.into(), &max.into());
     if edges.len() > FEW_EDGES {
-        return mark(values, mask, |value| set.contains(&value.ordinal()));
+        return mark_each(values, mask, |value| set.contains(&value.ordinal()));
     }
     let narrow = |ordinal| T::from_ordinal(ordinal).narrow();
     let edges: Vec<i128> =

@@ -71,6 +71,9 @@ pub enum CacheError {
         /// What became of the block.
         cause: String,
     },
+    /// The plan reads a stream that never ends.
+    #[error("a plan over an unbounded source cannot be cached: give it a LIMIT")]
+    Unbounded,
     /// A block could not be written or read.
     #[error(transparent)]
     Storage(StorageError),

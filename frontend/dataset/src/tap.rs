@@ -14,7 +14,8 @@ use datafusion::physical_plan::{
 
 use crate::write::Writes;
 
-/// Shows an unfilled entry in `EXPLAIN`, or resets entries when a write has run.
+/// Shows an unfilled entry in `EXPLAIN`, resets entries when a write has run, or stops filters
+/// from being pushed down.
 #[derive(Debug)]
 pub(crate) struct TapExec {
     input: Arc<dyn ExecutionPlan>,
@@ -25,12 +26,22 @@ pub(crate) struct TapExec {
 enum Role {
     Unfilled { name: String },
     Reset(Arc<Writes>),
+    Fence,
 }
 
 impl TapExec {
     pub fn unfilled(input: Arc<dyn ExecutionPlan>, name: &str) -> Arc<dyn ExecutionPlan> {
         let role = Role::Unfilled { name: name.to_owned() };
         Arc::new(Self { input, role })
+    }
+
+    pub fn fence(input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
+        Arc::new(Self { input, role: Role::Fence })
+    }
+
+    pub fn behind_fence(plan: &Arc<dyn ExecutionPlan>) -> Option<Arc<dyn ExecutionPlan>> {
+        let tap = plan.downcast_ref::<Self>().filter(|tap| matches!(tap.role, Role::Fence))?;
+        Some(Arc::clone(&tap.input))
     }
 
     pub fn resetting(input: Arc<dyn ExecutionPlan>, writes: Arc<Writes>) -> Arc<dyn ExecutionPlan> {
@@ -44,8 +55,8 @@ impl DisplayAs for TapExec {
         match (&self.role, format) {
             (Role::Unfilled { name }, DisplayFormatType::TreeRender) => write!(f, "name={name}"),
             (Role::Unfilled { name }, _) => write!(f, "{}: name={name}", self.name()),
-            (Role::Reset(_), DisplayFormatType::TreeRender) => Ok(()),
-            (Role::Reset(_), _) => f.write_str(self.name()),
+            (_, DisplayFormatType::TreeRender) => Ok(()),
+            _ => f.write_str(self.name()),
         }
     }
 }
@@ -55,6 +66,7 @@ impl ExecutionPlan for TapExec {
         match self.role {
             Role::Unfilled { .. } => "UnfilledCacheExec",
             Role::Reset(_) => "ResetCachesExec",
+            Role::Fence => "FenceExec",
         }
     }
 
@@ -114,7 +126,7 @@ impl ExecutionPlan for TapExec {
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
         match &self.role {
-            Role::Unfilled { .. } => self.input.execute(partition, context),
+            Role::Unfilled { .. } | Role::Fence => self.input.execute(partition, context),
             Role::Reset(writes) => writes.watch(|| self.input.execute(partition, context)),
         }
     }

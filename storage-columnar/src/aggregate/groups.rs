@@ -9,8 +9,6 @@ use crate::function::{codes_with_nulls, entries_with_nulls};
 use crate::kernel::fold::{combine, reduce, scatter};
 use crate::{Coded, EncodedBatch, Memo, Result, Selection};
 
-/// Keys whose codes have more combinations than this are not grouped: each row stands alone.
-const MOST_SLOTS: usize = 1 << 14;
 /// With few groups, neighbouring rows would wait for each other's sums, so each group gets this many
 /// totals, and rows take them in turn.
 const LANES: usize = 4;
@@ -105,6 +103,9 @@ pub struct Groups {
 }
 
 impl Groups {
+    /// Keys whose codes have more combinations than this are not grouped: each row stands alone.
+    pub const MOST_SLOTS: usize = 1 << 14;
+
     /// The groups, and an array with each one's value for each key.
     pub(super) fn new(
         keys: &mut [Key],
@@ -116,7 +117,7 @@ impl Groups {
         let (codes, domains): (Vec<_>, Vec<_>) =
             coded.collect::<Result<Vec<_>>>()?.into_iter().unzip();
         let slot_count = domains.iter().map(Domain::size).fold(1, usize::saturating_mul);
-        if slot_count > MOST_SLOTS {
+        if slot_count > Self::MOST_SLOTS {
             let values = domains.iter().zip(codes).map(|(domain, codes)| domain.values(codes));
             return Ok((
                 Self::of_slots((0..rows as u32).collect(), rows),

@@ -133,7 +133,7 @@ impl EncodedColumn for Decimals {
             }
             low
         };
-        codes.retain(&set.to_codes(codes.max(), key, first_code), selection);
+        codes.retain_ranges(&set.to_codes(codes.max(), key, first_code), selection);
         Ok(())
     }
 }

@@ -73,7 +73,7 @@ impl EncodedColumn for Entries {
         let passing = test.evaluate(&self.values.array)?;
         let runs = BitSliceIterator::new(bytemuck::cast_slice(&passing), 0, self.entry_count());
         let ranges: Vec<_> = runs.map(|(start, end)| start as u64..=end as u64 - 1).collect();
-        self.codes.retain(&ranges, selection);
+        self.codes.retain_ranges(&ranges, selection);
         Ok(())
     }
 

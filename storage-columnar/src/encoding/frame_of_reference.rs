@@ -145,12 +145,18 @@ impl EncodedColumn for Numbers {
     }
 
     fn retain(&self, test: &Test, selection: &mut Selection) -> Result<()> {
-        let Test::Ordinals(set) = test else {
-            return super::retain_decoded(self, test, selection);
-        };
-        let Frame { base, step, codes } = &self.frame;
-        let first_code = |ordinal: i128| ((ordinal - base) as u64).div_ceil(*step);
-        codes.retain(&set.to_codes(codes.max(), self.frame.ordinals(), first_code), selection);
+        let (Frame { base, step, codes }, ordinal) = (&self.frame, self.frame.ordinals());
+        match test {
+            Test::Ordinals(set) => {
+                let first_code = |ordinal: i128| ((ordinal - base) as u64).div_ceil(*step);
+                codes.retain_ranges(&set.to_codes(codes.max(), ordinal, first_code), selection);
+            }
+            Test::Sifted(sieve) => {
+                let passes = sieve.passes();
+                codes.retain(move |code| passes(ordinal(code) as u64), selection);
+            }
+            _ => super::retain_decoded(self, test, selection)?,
+        }
         Ok(())
     }
 

@@ -1,5 +1,6 @@
 //! Strings that seldom repeat, compressed one by one so that each can be read alone.
 
+use std::cell::LazyCell;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
@@ -8,20 +9,20 @@ use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::DataType;
 use fsst::Compressor;
 
-use super::{ColumnEncoding, EncodedColumn, boxed, retain_decoded};
+use super::{ColumnEncoding, EncodedColumn, boxed};
 use crate::codes::Codes;
-use crate::kernel::mask::{mark, window};
+
 use crate::kernel::symbols::{Symbols, compress};
 use crate::selection::empty_mask;
 use crate::wire::{ensure, get_vec, put_slice};
-use crate::{Pattern, Result, Selection, Test, strings};
+use crate::{Mask, Result, Selection, Test, strings};
 
 /// Less text does not pay for its symbols, and more would overflow 32-bit offsets.
 const TEXT_SIZES: std::ops::Range<usize> = 4096..1 << 30;
 /// Symbols are learnt again once they compress this much worse than they first did.
 const DRIFT: f64 = 1.1;
 /// Searching all the codes beats decoding the selected rows if at least one row in this many is.
-const SEARCHED_SHARE: usize = 4;
+const SEARCHED_SHARE: usize = 16;
 
 /// Learning symbols costs more than using them, so each column has an `Fsst` that keeps its last.
 #[derive(Default)]
@@ -120,9 +121,8 @@ impl Text {
         starts
     }
 
-    fn selected_codes(&self, selection: &Selection) -> Vec<u8> {
+    fn selected_codes(&self, selection: &Selection, starts: &[u32]) -> Vec<u8> {
         const STRIDE: usize = 32;
-        let starts = self.code_starts(selection.chunk_len());
         let mut codes = Vec::with_capacity(
             self.codes.len() / selection.chunk_len() * selection.count() + STRIDE,
         );
@@ -140,41 +140,41 @@ impl Text {
         codes
     }
 
-    /// The selected rows that match. Only those whose codes hold its longest part are decoded.
-    fn matching(&self, pattern: &Pattern, selection: &Selection) -> Result<Selection> {
-        let len = selection.chunk_len();
-        let mut candidates = selection.clone();
-        if !pattern.longest_part().is_empty() && selection.count() * SEARCHED_SHARE >= len {
-            let found = self.symbols.search(&self.codes, pattern.longest_part());
-            let starts = self.code_starts(len);
-            let spans: Vec<_> =
-                starts.windows(2).map(|span| (span[0], span[1] - span[0])).collect();
-            let mut rows = empty_mask(len);
-            mark(&spans, &mut rows, |(start, count)| {
-                let any = |from: u32| {
-                    window(&found, (start + from) as usize).trailing_zeros()
-                        < (count - from).min(64)
-                };
-                any(0) || count > 64 && (64..count).step_by(64).any(any)
-            });
-            candidates.retain(&rows);
+    /// The rows that may hold `needle`.
+    fn candidates(&self, needle: &[u8], starts: &[u32]) -> Mask {
+        const STRIDE: usize = 32;
+        let mut rows = empty_mask(starts.len() - 1);
+        let mut row = 0;
+        for place in self.symbols.search(&self.codes, needle) {
+            // Counting the rows passed, many at a time, has no branch to guess wrong.
+            while let Some(ends) = starts[row + 1..].first_chunk::<STRIDE>() {
+                let passed =
+                    ends.iter().map(|&end| u32::from(end as i32 <= place as i32)).sum::<u32>()
+                        as usize;
+                row += passed;
+                if passed < STRIDE {
+                    break;
+                }
+            }
+            while starts[row + 1] <= place {
+                row += 1;
+            }
+            rows[row / 64] |= 1 << (row % 64);
         }
-        let (offsets, text) = self.decompress(&candidates)?;
-        let strings: Vec<_> =
-            offsets.windows(2).map(|span| &text[span[0] as usize..span[1] as usize]).collect();
-        let mut verdicts = empty_mask(strings.len());
-        mark(&strings, &mut verdicts, |string| pattern.matches(string));
-        candidates.retain_selected(&verdicts);
-        Ok(candidates)
+        rows
     }
 
-    fn decompress(&self, selection: &Selection) -> Result<(OffsetBuffer<i32>, Vec<u8>)> {
+    fn decompress(
+        &self,
+        selection: &Selection,
+        starts: &LazyCell<Vec<u32>, impl FnOnce() -> Vec<u32>>,
+    ) -> Result<(OffsetBuffer<i32>, Vec<u8>)> {
         let offsets =
             OffsetBuffer::from_lengths(self.lengths.gather(selection, |length| length as usize));
         let size = offsets[offsets.len() - 1] as usize;
         let text = match selection.is_all() {
             true => self.symbols.decompress(&self.codes, size)?,
-            false => self.symbols.decompress(&self.selected_codes(selection), size)?,
+            false => self.symbols.decompress(&self.selected_codes(selection, starts), size)?,
         };
         Ok((offsets, text))
     }
@@ -194,19 +194,30 @@ impl EncodedColumn for Text {
     }
 
     fn decode(&self, selection: &Selection, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
-        let (offsets, text) = self.decompress(selection)?;
+        let starts = LazyCell::new(|| self.code_starts(selection.chunk_len()));
+        let (offsets, text) = self.decompress(selection, &starts)?;
         strings::build(&self.data_type, offsets, text, nulls)
     }
 
+    /// Only the rows whose codes may hold the test's telltale text are decompressed.
     fn retain(&self, test: &Test, selection: &mut Selection) -> Result<()> {
-        match test {
-            Test::Like(pattern) if self.data_type.is_string() => {
-                *selection = self.matching(pattern, selection)?
-            }
-            Test::NotLike(pattern) if self.data_type.is_string() => {
-                selection.remove(self.matching(pattern, selection)?.mask());
-            }
-            _ => retain_decoded(self, test, selection)?,
+        let len = selection.chunk_len();
+        let starts = LazyCell::new(|| self.code_starts(len));
+        let telltale = test.telltale().filter(|_| selection.count() * SEARCHED_SHARE >= len);
+        let mut doubtful = selection.clone();
+        if let Some((text, _)) = telltale {
+            doubtful.retain(&self.candidates(text, &starts));
+        }
+        let (offsets, text) = self.decompress(&doubtful, &starts)?;
+        let strings = offsets.windows(2).map(|span| &text[span[0] as usize..span[1] as usize]);
+        let mut verdicts = test.evaluate_strings(&Vec::from_iter(strings))?;
+        if telltale.is_some_and(|(_, others_pass)| others_pass) {
+            verdicts.iter_mut().for_each(|word| *word = !*word);
+            doubtful.retain_selected(&verdicts);
+            selection.remove(doubtful.mask());
+        } else {
+            doubtful.retain_selected(&verdicts);
+            *selection = doubtful;
         }
         Ok(())
     }

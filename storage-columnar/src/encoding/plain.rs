@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
 use arrow::buffer::{Buffer, NullBuffer};
+use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema};
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
@@ -59,11 +60,23 @@ impl Values {
         // Every buffer of the array is a slice of this one copy, which Arrow would count many times.
         let batch = StreamDecoder::new().decode(&mut Buffer::from(bytes))?;
         let array = batch.and_then(|batch| batch.columns().first().cloned());
-        let array = array.filter(|array| array.data_type() == data_type);
+        let array = array.filter(|array| *array.data_type() == writable(data_type));
+        let array = array.map(|array| cast(&array, data_type)).transpose()?;
         Ok(Self {
             array: array.ok_or(ColumnarError::Corrupt("it holds no array of its type"))?,
             size: bytes.len(),
         })
+    }
+}
+
+/// Arrow's IPC format cannot hold a dictionary of dictionaries, so the inner ones are unpacked.
+fn writable(data_type: &DataType) -> DataType {
+    match data_type {
+        DataType::Dictionary(key, values) => match writable(values) {
+            DataType::Dictionary(_, inner) => DataType::Dictionary(key.clone(), inner),
+            _ => data_type.clone(),
+        },
+        _ => data_type.clone(),
     }
 }
 
@@ -73,10 +86,10 @@ impl EncodedColumn for Values {
     }
 
     fn write(&self, out: &mut Vec<u8>) -> Result<()> {
-        let schema =
-            Arc::new(Schema::new(vec![Field::new("", self.array.data_type().clone(), true)]));
+        let array = cast(&self.array, &writable(self.array.data_type()))?;
+        let schema = Arc::new(Schema::new(vec![Field::new("", array.data_type().clone(), true)]));
         let mut writer = StreamWriter::try_new(out, &schema)?;
-        writer.write(&RecordBatch::try_new(schema, vec![Arc::clone(&self.array)])?)?;
+        writer.write(&RecordBatch::try_new(schema, vec![array])?)?;
         Ok(writer.finish()?)
     }
 

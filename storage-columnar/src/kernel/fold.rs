@@ -18,6 +18,11 @@ vectorised! {
         values.iter().fold(start, |total, &value| op(total, value))
     }
 
+    /// The number of stretches of equal values.
+    pub(crate) fn count_runs<T: Copy + PartialEq>(values: &[T]) -> usize {
+        1 + values.iter().zip(values.iter().skip(1)).map(|(a, b)| u32::from(a != b)).sum::<u32>() as usize
+    }
+
     /// Folds each value into the total at its slot. `totals` is a power of two long, which lets a
     /// mask stand in for the bounds check.
     pub(crate) fn scatter<T: Copy, F: Fn(i64, T) -> i64>(

@@ -1,19 +1,25 @@
 //! Loops that make and read bit masks.
 
+use super::arch::to_bits;
+
 vectorised! {
     /// Sets the bit of each value that passes. Other bits stay as they are.
     pub(crate) fn mark<T: Copy, F: Fn(T) -> bool>(values: &[T], mask: &mut [u64], passes: F) {
-        // Comparing into bytes vectorises well; comparing into bits does not.
-        let mut flags = [0u8; 1024];
-        for (values, mask) in values.chunks(1024).zip(mask.chunks_mut(16)) {
+        let (words, rest) = values.as_chunks::<64>();
+        for (word, values) in mask.iter_mut().zip(words) {
+            // Comparing into bytes vectorises well; comparing into bits does not.
+            let mut flags = [0; 64];
             for (flag, &value) in flags.iter_mut().zip(values) {
-                *flag = u8::from(passes(value));
+                *flag = u8::from(passes(value)).wrapping_neg();
             }
-            flags[values.len()..].fill(0);
-            for (word, flags) in mask.iter_mut().zip(flags.as_chunks::<64>().0) {
-                *word |= to_bits(flags);
-            }
+            *word |= to_bits(&flags);
         }
+        mark_scalar(rest, mask.get_mut(words.len()..).unwrap_or_default(), passes);
+    }
+
+    /// As [`mark`], for a test that does not vectorise, such as a look-up.
+    pub(crate) fn mark_each<T: Copy, F: Fn(T) -> bool>(values: &[T], mask: &mut [u64], passes: F) {
+        mark_scalar(values, mask, passes);
     }
 
     pub(crate) fn count_ones(mask: &[u64]) -> usize {
@@ -56,21 +62,33 @@ vectorised! {
     }
 }
 
-/// The 64 bits from position `start` on, with zeros past the end.
 #[inline(always)]
-pub(crate) fn window(bits: &[u64], start: usize) -> u64 {
-    let word = |index: usize| u128::from(bits.get(index).copied().unwrap_or(0));
-    ((word(start / 64 + 1) << 64 | word(start / 64)) >> (start % 64)) as u64
+fn mark_scalar<T: Copy>(values: &[T], mask: &mut [u64], passes: impl Fn(T) -> bool) {
+    let bits =
+        |values: &[T]| values.iter().rfold(0, |word, &value| 2 * word + u64::from(passes(value)));
+    let (words, rest) = values.as_chunks::<64>();
+    for (word, values) in mask.iter_mut().zip(words) {
+        *word |= bits(values);
+    }
+    if let Some(last) = mask.get_mut(words.len()) {
+        *last |= bits(rest);
+    }
 }
 
-/// Gathers 64 bytes that are each 0 or 1 into one word.
+/// Reads a table's bit at a place that wraps round. The table is a power of two long.
 #[inline(always)]
-fn to_bits(flags: &[u8; 64]) -> u64 {
-    let bytes = flags.as_chunks::<8>().0.iter().enumerate();
-    bytes.fold(0, |word, (index, eight)| {
-        // The product's top byte collects the low bit of each of the eight.
-        word | u64::from_le_bytes(*eight).wrapping_mul(0x0102_0408_1020_4080) >> 56 << (8 * index)
-    })
+pub(crate) fn wrapping_lookup(table: &[u64]) -> impl Fn(u64) -> bool + Copy {
+    move |place| match table.len().checked_sub(1) {
+        Some(last) => table[(place / 64) as usize & last] >> (place % 64) & 1 == 1,
+        None => false,
+    }
+}
+
+/// The 64 bits from position `start` on, with zeros past the end.
+#[inline(always)]
+fn window(bits: &[u64], start: usize) -> u64 {
+    let word = |index: usize| u128::from(bits.get(index).copied().unwrap_or(0));
+    ((word(start / 64 + 1) << 64 | word(start / 64)) >> (start % 64)) as u64
 }
 
 /// Sets the bits `start..end`.

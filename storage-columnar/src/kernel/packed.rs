@@ -1,31 +1,35 @@
 //! Unsigned integers in as few bits as the largest needs, in FastLanes blocks of 1,024.
 
+use std::mem::MaybeUninit;
 use std::ops::RangeInclusive;
 
 use bytemuck::Pod;
 use bytes::{Buf, BufMut};
 use fastlanes::BitPacking;
-use num_traits::{AsPrimitive, WrappingSub};
+use num_traits::AsPrimitive;
 
-use super::mask::{mark, set_range};
+use super::arch::prefetch;
+use super::mask::{mark, mark_each, set_range, wrapping_lookup};
 use crate::selection::empty_mask;
 use crate::wire::{ensure, get_vec, put_slice};
-use crate::{Mask, Result, Selection};
+use crate::{Result, Selection};
 
 const BLOCK: usize = 1024;
 /// Up to this many values are picked out of a block one by one, faster than unpacking it.
-const FEW_ROWS: usize = 16;
+const FEW_ROWS: usize = 32;
+/// With at most one row in this many selected, only those are looked up.
+const PICKED_SHARE: usize = 6;
 /// Up to this many ranges are each compared with every value, faster than looking values up.
 const FEW_RANGES: usize = 6;
 /// The widest codes that are looked up in a table with a bit for each.
 const TABLE_WIDTH: usize = 20;
 
 /// An integer type that values are unpacked into. The narrowest that fits is the fastest.
-trait Lane: BitPacking + Pod + WrappingSub + Into<u64> {
+trait Lane: BitPacking + Pod + Into<u64> {
     fn truncate(value: u64) -> Self;
 }
 
-impl<L: BitPacking + Pod + WrappingSub + Into<u64>> Lane for L
+impl<L: BitPacking + Pod + Into<u64>> Lane for L
 where
     u64: AsPrimitive<L>,
 {
@@ -117,42 +121,46 @@ impl Packed {
         with_lane!(self.width, L => gather::<L, _, _>(self, selection, map))
     }
 
-    /// Marks the selected rows whose value is in one of `ranges`, which are ascending. The bits of
-    /// other rows mean nothing.
-    pub(crate) fn matching(&self, ranges: &[RangeInclusive<u64>], selection: &Selection) -> Mask {
-        with_lane!(self.width, L => self.matching_in::<L>(ranges, selection))
-    }
-
-    fn matching_in<L: Lane>(&self, ranges: &[RangeInclusive<u64>], selection: &Selection) -> Mask {
+    /// Keeps the rows whose value is in one of `ranges`, which are ascending.
+    pub(crate) fn retain_ranges(&self, ranges: &[RangeInclusive<u64>], selection: &mut Selection) {
         if ranges.len() <= FEW_RANGES {
-            self.mark_blocks(selection, |values: &[L], mask| {
+            with_lane!(self.width, L => self.retain_by_blocks(selection, |values: &[L], mask| {
                 for range in ranges {
                     let start = L::truncate(*range.start());
-                    let span = L::truncate(range.end() - range.start());
-                    mark(values, mask, |value| value.wrapping_sub(&start) <= span);
+                    match L::truncate(range.end() - range.start()) {
+                        0 => mark(values, mask, move |value| value == start),
+                        span => mark(values, mask, move |value| value.wrapping_sub(start) <= span),
+                    }
                 }
-            })
+            }));
         } else if self.width <= TABLE_WIDTH {
             let mut table = empty_mask(1 << self.width);
             for range in ranges {
                 set_range(&mut table, *range.start() as usize, *range.end() as usize + 1);
             }
-            let last = table.len() - 1;
-            let table = &table[..=last];
-            self.mark_blocks(selection, |values: &[L], mask| {
-                mark(values, mask, move |value| {
-                    let value: u64 = value.into();
-                    table[(value / 64) as usize & last] >> (value % 64) & 1 == 1
-                });
-            })
+            self.retain(wrapping_lookup(&table), selection);
         } else {
-            self.mark_blocks(selection, |values: &[L], mask| {
-                mark(values, mask, |value| in_ranges(ranges, value.into()));
-            })
+            self.retain(|value| in_ranges(ranges, value), selection);
         }
     }
 
-    fn mark_blocks<L: Lane>(&self, selection: &Selection, mark: impl Fn(&[L], &mut [u64])) -> Mask {
+    /// Keeps the rows whose value passes.
+    pub(crate) fn retain(&self, passes: impl Fn(u64) -> bool + Copy, selection: &mut Selection) {
+        if selection.count() * PICKED_SHARE > self.len {
+            return with_lane!(self.width, L => self.retain_by_blocks(selection, |values: &[L], mask| {
+                mark_each(values, mask, move |value| passes(Into::<u64>::into(value)));
+            }));
+        }
+        let mut verdicts = empty_mask(selection.count());
+        mark_each(&self.gather(selection, std::convert::identity), &mut verdicts, passes);
+        selection.retain_selected(&verdicts);
+    }
+
+    fn retain_by_blocks<L: Lane>(
+        &self,
+        selection: &mut Selection,
+        mark: impl Fn(&[L], &mut [u64]),
+    ) {
         let mut mask = empty_mask(self.len);
         let mut buffer = [L::zero(); BLOCK];
         let wanted = selection.mask().chunks(BLOCK / 64);
@@ -162,7 +170,16 @@ impl Packed {
                 mark(&buffer, mask);
             }
         }
-        mask
+        selection.retain(&mask);
+    }
+
+    /// Unpacking strides through a block, which the processor's own prefetching does not follow.
+    #[inline(always)]
+    fn prefetch_after(&self, block: usize) {
+        let words = BLOCK / 64 * self.width;
+        let start = if block == 0 { 0 } else { (block + 1) * words };
+        let end = self.words.len().min((block + 2) * words);
+        prefetch(self.words.get(start..end).unwrap_or_default());
     }
 
     fn block<L: Lane>(&self, block: usize) -> &[L] {
@@ -172,13 +189,27 @@ impl Packed {
 
     #[inline(always)]
     fn unpack<L: Lane>(&self, block: usize, out: &mut [L; BLOCK]) {
+        self.prefetch_after(block);
         // SAFETY: a block has 1,024 × `width` bits, and the output 1,024 values.
         unsafe { L::unchecked_unpack(self.width, self.block(block), out) }
     }
 
-    fn get<L: Lane>(&self, row: usize) -> L {
-        // SAFETY: a block has 1,024 × `width` bits.
-        unsafe { L::unchecked_unpack_single(self.width, self.block(row / BLOCK), row % BLOCK) }
+    /// The values at these rows of one block.
+    #[inline(always)]
+    fn pick<'a, L: Lane>(
+        &self,
+        block: usize,
+        rows: &[u32],
+        out: &'a mut [MaybeUninit<L>; FEW_ROWS],
+    ) -> &'a [L] {
+        let mut places = [0; FEW_ROWS];
+        places.iter_mut().zip(rows).for_each(|(place, &row)| *place = row as usize % BLOCK);
+        let (places, out) = (&places[..rows.len()], &mut out[..rows.len()]);
+        // SAFETY: a block has 1,024 × `width` bits, and the call fills all of `out`.
+        unsafe {
+            L::unchecked_unpack_indices(self.width, self.block(block), places, out);
+            out.assume_init_ref()
+        }
     }
 }
 
@@ -203,8 +234,12 @@ vectorised! {
         for (block, words) in selection.mask().chunks(BLOCK / 64).enumerate() {
             let rows;
             (rows, rest) = rest.split_at(words.iter().map(|word| word.count_ones() as usize).sum());
+            if rows.is_empty() {
+                continue;
+            }
             if rows.len() <= FEW_ROWS {
-                out.extend(rows.iter().map(|&row| map(packed.get::<L>(row as usize).into())));
+                let mut picked = [MaybeUninit::uninit(); FEW_ROWS];
+                out.extend(packed.pick::<L>(block, rows, &mut picked).iter().map(|&value| map(value.into())));
             } else {
                 packed.unpack(block, &mut buffer);
                 out.extend(rows.iter().map(|&row| map(buffer[row as usize % BLOCK].into())));

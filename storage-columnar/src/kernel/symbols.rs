@@ -3,10 +3,7 @@
 use fsst::{Compressor, Decompressor, ESCAPE_CODE, Symbol};
 
 use crate::wire::{ensure, get_bytes, get_vec, put_slice};
-use crate::{ColumnarError, Mask, Result};
-
-/// The longest needle that fits the search's state beside one more symbol.
-const MAX_NEEDLE: usize = 56;
+use crate::{ColumnarError, Result};
 
 /// Invariant: no length is above 8.
 #[derive(Debug)]
@@ -70,62 +67,33 @@ impl Symbols {
             .ok_or(ColumnarError::Corrupt("its text has the wrong size"))
     }
 
-    /// Marks each of `codes`, which stand for UTF-8, in which an occurrence of `needle` ends. A long
-    /// needle is cut short, so there the marks only say where to look.
+    /// The places among `codes`, ascending, at which `needle` may begin. It must not be empty.
     ///
-    /// This is shift-or search taking a symbol at a step. Bit `n` of the state is clear while the
-    /// text so far ends with the needle's first `n + 1` bytes, and a clear bit moves on past the
-    /// needle's end, so that a match in the middle of a symbol is still seen after it.
-    pub(crate) fn search(&self, codes: &[u8], needle: &[u8]) -> Mask {
-        let needle = &needle[..needle.len().min(MAX_NEEDLE)];
-        let mut mismatches = [(1u64 << needle.len()) - 1; 256];
-        for (position, &byte) in needle.iter().enumerate() {
-            mismatches[usize::from(byte)] &= !(1 << position);
-        }
-        // The lower half is for codes, and the upper for the literal byte after an escape.
-        let mut steps = [Step::default(); 512];
-        for ((step, symbol), &length) in steps.iter_mut().zip(&self.symbols).zip(&self.lengths) {
-            let bytes = symbol.to_u64().to_le_bytes().into_iter().take(length.into());
-            let mismatch = bytes.fold(0, |state, byte| state << 1 | mismatches[usize::from(byte)]);
-            *step = Step::new(length.into(), mismatch, needle.len());
-        }
-        for (step, mismatch) in steps[256..].iter_mut().zip(mismatches) {
-            *step = Step::new(1, mismatch, needle.len());
-        }
-        search(codes, &steps)
-    }
-}
-
-/// What one code does to the search's state.
-#[derive(Clone, Copy, Default)]
-struct Step {
-    shift: u32,
-    mismatch: u64,
-    /// The state's bits for matches that end within this code.
-    ends: u64,
-}
-
-impl Step {
-    fn new(shift: u32, mismatch: u64, needle_len: usize) -> Self {
-        Self { shift, mismatch, ends: ((1 << shift) - 1) << needle_len.saturating_sub(1) }
-    }
-}
-
-vectorised! {
-    fn search(codes: &[u8], steps: &[Step; 512]) -> Mask {
-        let mut found = Vec::with_capacity(codes.len().div_ceil(64));
-        let (mut state, mut half) = (u64::MAX, 0);
-        for codes in codes.chunks(64) {
-            let mut word = 0u64;
-            for &code in codes {
-                let step = &steps[half | usize::from(code)];
-                state = state << step.shift | step.mismatch;
-                word = word << 1 | u64::from(!state & step.ends != 0);
-                // UTF-8 has no byte 255, so it is never the literal after an escape.
-                half = usize::from(code == ESCAPE_CODE) << 8;
+    /// Either one symbol holds the needle, or one ends with its first `n` bytes and the next goes on
+    /// from there. Each such `n` is a class of pairs of codes, and no text is decompressed.
+    pub(crate) fn search(&self, codes: &[u8], needle: &[u8]) -> Vec<u32> {
+        let [mut first, mut second] = [[0u8; 256]; 2];
+        let escaped = (usize::from(needle[0]), &needle[..1]);
+        let bytes = self.symbols.map(|symbol| symbol.to_u64().to_le_bytes());
+        let symbols = bytes.iter().zip(self.lengths).map(|(bytes, length)| &bytes[..length.into()]);
+        for (code, symbol) in
+            symbols.enumerate().filter(|(_, symbol)| !symbol.is_empty()).chain([escaped])
+        {
+            for cut in 1..needle.len().min(9) {
+                let (head, tail) = needle.split_at(cut);
+                let ends_head = symbol.iter().rev().take(cut).eq(head.iter().rev());
+                let begins_tail = symbol.iter().zip(tail).all(|(a, b)| a == b);
+                first[code] |= u8::from(ends_head) << (cut % 8);
+                second[code] |= u8::from(begins_tail) << (cut % 8);
             }
-            found.push(word.reverse_bits() >> (64 - codes.len()));
+            // A needle that fits in a symbol has no eighth cut, so that class is free.
+            first[code] |=
+                u8::from(symbol.windows(needle.len()).any(|part| part.iter().eq(needle)));
         }
+        second[usize::from(ESCAPE_CODE)] = u8::MAX;
+        second.iter_mut().for_each(|classes| *classes |= u8::from(needle.len() <= 8));
+        let mut found = Vec::new();
+        super::arch::find_pairs(codes, &[first, second], &mut found);
         found
     }
 }

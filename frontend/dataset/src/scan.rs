@@ -1,0 +1,19 @@
+//! Reads a snapshot: skips chunks, filters encoded values, and decodes or aggregates what is left.
+
+mod aggregate;
+mod chunks;
+mod estimate;
+mod exec;
+mod expression;
+mod hints;
+mod output;
+mod predicate;
+mod splits;
+mod stream;
+mod table;
+
+pub(crate) use self::aggregate::AggregateInScan;
+pub(crate) use self::estimate::UNKNOWN_SELECTIVITY;
+pub(crate) use self::exec::CacheScanExec;
+pub(crate) use self::predicate::column;
+pub(crate) use self::table::{SnapshotTable, filter_pushdown};

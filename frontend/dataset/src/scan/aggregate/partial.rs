@@ -1,0 +1,139 @@
+//! Turns chunks into batches of partial aggregates.
+
+use std::sync::Arc;
+
+use charcloth_storage_columnar::{
+    Aggregator, EncodedBatch, Function, Groups, Selection, Totals, ordinal,
+};
+use datafusion::arrow::array::{ArrayRef, AsArray, Float64Array, RecordBatch};
+use datafusion::arrow::buffer::NullBuffer;
+use datafusion::arrow::compute::concat;
+use datafusion::arrow::datatypes::{DataType, SchemaRef};
+use datafusion::error::Result;
+use datafusion::logical_expr::EmitTo;
+
+use super::Aggregation;
+use super::state::{Accumulated, Figure, State};
+use crate::error::columnar_error;
+use crate::scan::expression::Expression;
+use crate::scan::output::{Output, SMALLEST_BATCH, batch_of};
+
+impl Aggregation {
+    /// The output of one partition. `schema` has the keys, and then each function's state.
+    pub fn start(self: &Arc<Self>, schema: SchemaRef) -> impl Output + use<> {
+        Partial {
+            aggregator: Aggregator::new(self.keys.clone(), self.measures.clone()),
+            accumulated: vec![Vec::new(); self.states.len()],
+            plan: Arc::clone(self),
+            schema,
+        }
+    }
+}
+
+struct Partial {
+    plan: Arc<Aggregation>,
+    schema: SchemaRef,
+    aggregator: Aggregator,
+    /// For each function that is not native, the state's columns from each waiting chunk.
+    accumulated: Vec<Vec<Vec<ArrayRef>>>,
+}
+
+impl Output for Partial {
+    fn columns(&self) -> Vec<usize> {
+        let keys = self.plan.keys.iter().flat_map(|key| key.columns()).copied();
+        let measures = self.plan.measures.iter().flat_map(|measure| measure.of.columns());
+        let expressions = self.plan.states.iter().filter_map(|state| match state {
+            State::Accumulated(state) => Some(state.arguments.iter().chain(&state.filter)),
+            State::Native(..) => None,
+        });
+        keys.chain(measures)
+            .chain(expressions.flatten().flat_map(Expression::columns).copied())
+            .collect()
+    }
+
+    fn push(&mut self, chunk: &EncodedBatch, selection: &Selection) -> Result<()> {
+        let groups = self.aggregator.push(chunk, selection).map_err(columnar_error)?;
+        let mut of_rows = None;
+        for (state, waiting) in self.plan.states.iter().zip(&mut self.accumulated) {
+            if let State::Accumulated(state) = state {
+                waiting.push(accumulate(
+                    state,
+                    chunk,
+                    selection,
+                    &groups,
+                    of_rows.get_or_insert_with(|| groups.of_rows()),
+                )?);
+            }
+        }
+        Ok(())
+    }
+
+    fn is_ready(&self, _: bool) -> bool {
+        self.aggregator.pending() >= SMALLEST_BATCH
+    }
+
+    fn take(&mut self) -> Result<Option<RecordBatch>> {
+        let rows = self.aggregator.pending();
+        if rows == 0 {
+            return Ok(None);
+        }
+        let (mut columns, totals) = self.aggregator.take().map_err(columnar_error)?;
+        for (state, waiting) in self.plan.states.iter().zip(&mut self.accumulated) {
+            if let State::Native(measure, figures) = state {
+                for &figure in *figures {
+                    columns.push(array_of(
+                        figure,
+                        &totals[*measure],
+                        self.schema.field(columns.len()).data_type(),
+                    )?);
+                }
+            }
+            let chunks = std::mem::take(waiting);
+            for column in 0..chunks.first().map_or(0, Vec::len) {
+                columns.push(concat(&Vec::from_iter(
+                    chunks.iter().map(|chunk| chunk[column].as_ref()),
+                ))?);
+            }
+        }
+        batch_of(&self.schema, columns, rows).map(Some)
+    }
+}
+
+fn accumulate(
+    state: &Accumulated,
+    chunk: &EncodedBatch,
+    selection: &Selection,
+    groups: &Groups,
+    of_rows: &[usize],
+) -> Result<Vec<ArrayRef>> {
+    let evaluate = |expression: &Expression| {
+        expression.evaluate_selected(chunk, selection).map_err(columnar_error)
+    };
+    let arguments = state.arguments.iter().map(evaluate).collect::<Result<Vec<_>>>()?;
+    let filter = state.filter.as_ref().map(evaluate).transpose()?;
+    let mut accumulator = state.function.create_groups_accumulator()?;
+    accumulator.update_batch(
+        &arguments,
+        of_rows,
+        filter.as_ref().and_then(|filter| filter.as_boolean_opt()),
+        groups.counts().len(),
+    )?;
+    accumulator.state(EmitTo::All)
+}
+
+fn array_of(figure: Figure, totals: &Totals, data_type: &DataType) -> Result<ArrayRef> {
+    let empty_groups = || Some(NullBuffer::from_iter(totals.counts.iter().map(|&count| count > 0)));
+    let (values, nulls) = match figure {
+        Figure::Count => (&totals.counts, None),
+        Figure::Divisor => (&totals.counts, empty_groups()),
+        Figure::Value => (&totals.values, empty_groups()),
+    };
+    if *data_type == DataType::Float64 {
+        return Ok(Arc::new(Float64Array::new(
+            values.iter().map(|&value| value as f64).collect(),
+            nulls,
+        )));
+    }
+    let ordinals: Vec<_> = values.iter().map(|&value| value.into()).collect();
+    ordinal::to_array(data_type, &ordinals, nulls).map_err(columnar_error)
+}

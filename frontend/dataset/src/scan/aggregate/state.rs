@@ -1,0 +1,164 @@
+//! How the scan gets the partial state that each aggregate function's final step expects.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use charcloth_storage_columnar::{Arithmetic, Bounds, Described, Fold, Measure, ordinal};
+use datafusion::arrow::array::AsArray;
+use datafusion::arrow::compute::cast;
+use datafusion::arrow::datatypes::{DataType, Float64Type};
+use datafusion::functions_aggregate::average::Avg;
+use datafusion::functions_aggregate::count::Count;
+use datafusion::functions_aggregate::min_max::{Max, Min};
+use datafusion::functions_aggregate::sum::Sum;
+use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
+use datafusion::physical_expr::expressions::CastExpr;
+
+use super::Input;
+use super::arithmetic::{Bounded, numeric_type};
+use crate::scan::expression::{Expr, Expression, is_flat};
+use crate::scan::predicate::{column, literal};
+
+#[derive(Debug)]
+pub(super) enum State {
+    /// The state's columns are figures of the measure at this place.
+    Native(usize, &'static [Figure]),
+    /// DataFusion's accumulator is given the scan's groups.
+    Accumulated(Accumulated),
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Figure {
+    Count,
+    /// This and `Value` are null for a group without values.
+    Divisor,
+    Value,
+}
+
+#[derive(Debug)]
+pub(super) struct Accumulated {
+    pub function: Arc<AggregateFunctionExpr>,
+    pub arguments: Vec<Expression>,
+    pub filter: Option<Expression>,
+}
+
+impl State {
+    /// Adds what it needs to `measures`. `None` if the function cannot run in the scan.
+    pub fn plan(
+        function: &Arc<AggregateFunctionExpr>,
+        filter: Option<&Expr>,
+        input: &Input,
+        measures: &mut Vec<Measure>,
+    ) -> Option<Self> {
+        if function.is_distinct() || !function.order_bys().is_empty() {
+            return None;
+        }
+        let arguments = function
+            .expressions()
+            .iter()
+            .map(|expr| input.on_table(expr))
+            .collect::<Option<Vec<_>>>()?;
+        if let ([argument], None) = (&arguments[..], filter)
+            && let Some((measure, figures)) = native(function, argument, input)
+        {
+            let place = measures.iter().position(|known| *known == measure).unwrap_or_else(|| {
+                measures.push(measure);
+                measures.len() - 1
+            });
+            return Some(Self::Native(place, figures));
+        }
+        let table = input.table();
+        if is_extreme(function) && arguments.iter().any(|argument| may_be_nan(argument, input)) {
+            return None;
+        }
+        let expression =
+            |expr: &Expr| Expression::new(expr, table).ok().filter(|_| is_flat(expr, table));
+        // A state that is a list grows with the rows, so nothing would be saved.
+        let is_small = function.state_fields().ok()?.iter().all(|field| {
+            field.data_type().is_primitive() || *field.data_type() == DataType::Boolean
+        });
+        let filter = match filter {
+            Some(filter) => Some(expression(&input.on_table(filter)?)?),
+            None => None,
+        };
+        let arguments = arguments.iter().map(expression).collect::<Option<_>>()?;
+        let accumulated = Accumulated { function: Arc::clone(function), arguments, filter };
+        (is_small && function.groups_accumulator_supported())
+            .then_some(Self::Accumulated(accumulated))
+    }
+
+    pub fn is_native(&self) -> bool {
+        matches!(self, Self::Native(..))
+    }
+}
+
+fn is_extreme(function: &AggregateFunctionExpr) -> bool {
+    let udf: &dyn Any = function.fun().inner().as_ref();
+    udf.is::<Min>() || udf.is::<Max>()
+}
+
+/// What DataFusion's grouped `min` and `max` make of NaN depends on how the rows are batched.
+fn may_be_nan(expr: &Expr, input: &Input) -> bool {
+    let Some(data_type) = expr.data_type(input.table()).ok().filter(DataType::is_floating) else {
+        return false;
+    };
+    let statistics = column(expr).and_then(|column| input.summary().statistics(column).ok());
+    let Some(&Bounds::Ordinals { min, max, .. }) = statistics.map(|statistics| &statistics.bounds)
+    else {
+        return true;
+    };
+    let bounds = ordinal::to_array(&data_type, &[min, max], None)
+        .ok()
+        .and_then(|bounds| cast(&bounds, &DataType::Float64).ok());
+    bounds.is_none_or(|bounds| {
+        bounds.as_primitive::<Float64Type>().values().iter().any(|bound| bound.is_nan())
+    })
+}
+
+fn native(
+    function: &AggregateFunctionExpr,
+    argument: &Expr,
+    input: &Input,
+) -> Option<(Measure, &'static [Figure])> {
+    let (table, summary) = (input.table(), input.summary());
+    let udf: &dyn Any = function.fun().inner().as_ref();
+    let fields = function.state_fields().ok()?;
+    let value_type = fields.last()?.data_type();
+
+    let (fold, of, figures): (_, _, &[_]) = if udf.is::<Count>() {
+        let constant =
+            || literal(argument).filter(|value| !value.is_null()).map(|_| Arithmetic::Constant(1));
+        (Fold::Count, column(argument).map(Arithmetic::Column).or_else(constant)?, &[Figure::Count])
+    } else if is_extreme(function) {
+        let is_ordered = ordinal::supports(value_type)
+            && !value_type.is_floating()
+            && argument.data_type(table).ok()? == *value_type;
+        let bounded = column(argument).map_or_else(
+            || Bounded::of(argument, table, summary),
+            |column| Bounded::column(column, summary),
+        );
+        let fold = if udf.is::<Min>() { Fold::Min } else { Fold::Max };
+        (fold, bounded.filter(|_| is_ordered)?.arithmetic, &[Figure::Value])
+    } else if udf.is::<Sum>() || udf.is::<Avg>() {
+        // Integers are averaged as floats. Their exact sum differs only by rounding.
+        let (argument, scale) = match argument.downcast_ref::<CastExpr>() {
+            Some(cast)
+                if *cast.cast_type() == DataType::Float64 && *value_type == DataType::Float64 =>
+            {
+                (cast.expr(), 0)
+            }
+            _ => (argument, numeric_type(value_type)?.0),
+        };
+        let rows = input.scan.request.snapshot.format().batch_size();
+        let bounded = Bounded::of(argument, table, summary)
+            .filter(|bounded| bounded.scale == scale && bounded.sums_safely(rows))?;
+        (
+            Fold::Sum,
+            bounded.arithmetic,
+            if udf.is::<Sum>() { &[Figure::Value] } else { &[Figure::Divisor, Figure::Value] },
+        )
+    } else {
+        return None;
+    };
+    (figures.len() == fields.len()).then_some((Measure { fold, of }, figures))
+}

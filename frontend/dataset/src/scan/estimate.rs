@@ -1,0 +1,125 @@
+//! What the planner is told of a scan's rows.
+
+use charcloth_storage_columnar::{
+    Bounds, ColumnSummary, ColumnarFormat, Filter, Predicate, Summary, ordinal,
+};
+use datafusion::arrow::datatypes::DataType;
+use datafusion::common::stats::Precision;
+use datafusion::common::{ColumnStatistics, ScalarValue, Statistics};
+use datafusion::error::Result;
+
+use super::chunks::read_chunk;
+use super::exec::Request;
+use crate::error::columnar_error;
+
+/// This many chunks have their statistics consulted, and this many of those are filtered.
+const CONSULTED: usize = 32;
+const FILTERED: usize = 2;
+/// The share of rows taken to pass a condition that planning must not run, because it may fail.
+pub(crate) const UNKNOWN_SELECTIVITY: f64 = 0.4;
+
+/// The share of rows that pass, judged from a few chunks.
+pub(super) async fn selectivity(request: &Request, predicate: &Predicate) -> f64 {
+    let (computed, native): (Vec<_>, Vec<_>) =
+        predicate.clone().conjuncts().into_iter().partition(Predicate::is_computed);
+    let sampled = match native.is_empty() {
+        true => 1.0,
+        // The scan itself recovers from a block that fails here.
+        false => sample(request, Filter::new(Predicate::And(native)))
+            .await
+            .unwrap_or(UNKNOWN_SELECTIVITY),
+    };
+    sampled * UNKNOWN_SELECTIVITY.powi(computed.len() as i32)
+}
+
+async fn sample(request: &Request, mut filter: Filter) -> Result<f64> {
+    let blocks = request.blocks();
+    let sections = ColumnarFormat::sections(filter.columns());
+    let stride = request.snapshot.summary().chunk_rows.len().div_ceil(CONSULTED).max(1);
+    let (mut consulted, mut candidates) = (0, Vec::new());
+    for (partition, _) in blocks {
+        let Some(reader) = request.snapshot.read(partition).await? else { continue };
+        for index in (0..reader.len()).step_by(stride) {
+            let chunk = read_chunk(&reader, index, &sections)?;
+            consulted += 1;
+            if !filter.skips(chunk.as_ref()).map_err(columnar_error)? {
+                candidates.push(chunk);
+            }
+        }
+    }
+    // Half a row, and half a chunk, stand for what a sample can miss.
+    let (mut passed, mut rows) = (0.5, 0.5);
+    for chunk in candidates.iter().step_by(candidates.len().div_ceil(FILTERED).max(1)) {
+        passed += filter.select(chunk).map_err(columnar_error)?.count() as f64;
+        rows += chunk.rows() as f64;
+    }
+    Ok((candidates.len() as f64).max(0.5) / f64::from(consulted.max(1)) * passed / rows)
+}
+
+/// The exact figures of the projected columns of the whole snapshot.
+pub(super) fn statistics(request: &Request) -> Statistics {
+    let (summary, schema) = (request.snapshot.summary(), request.snapshot.format().schema());
+    let column = |&place: &usize| match summary.columns.get(place) {
+        Some(column) => column_statistics(column, summary, schema.field(place).data_type()),
+        None => ColumnStatistics::new_unknown(),
+    };
+    let column_statistics: Vec<_> = request.projection.iter().map(column).collect();
+    let size = column_statistics.iter().filter_map(|column| column.byte_size.get_value()).sum();
+    Statistics {
+        num_rows: Precision::Exact(summary.rows()),
+        total_byte_size: Precision::Inexact(size),
+        column_statistics,
+    }
+}
+
+fn column_statistics(
+    column: &ColumnSummary,
+    summary: &Summary,
+    data_type: &DataType,
+) -> ColumnStatistics {
+    let mut statistics = ColumnStatistics::new_unknown();
+    statistics.null_count = Precision::Exact(column.statistics.nulls);
+    statistics.byte_size = Precision::Inexact(column.decoded_size);
+    statistics.distinct_count = Precision::Inexact(distinct_values(column, summary));
+    // DataFusion's interval arithmetic does not expect NaN as a bound.
+    if let Bounds::Ordinals { min, max, .. } = column.statistics.bounds
+        && !data_type.is_floating()
+    {
+        let value = |ordinal| {
+            let array = ordinal::to_array(data_type, &[ordinal], None).ok();
+            array
+                .and_then(|array| ScalarValue::try_from_array(&array, 0).ok())
+                .map_or(Precision::Absent, Precision::Exact)
+        };
+        (statistics.min_value, statistics.max_value) = (value(min), value(max));
+    }
+    statistics
+}
+
+/// About how many distinct values a column has.
+pub(super) fn distinct_values(column: &ColumnSummary, summary: &Summary) -> usize {
+    match column.statistics.bounds {
+        Bounds::Ordinals { min, max, .. } => {
+            max.abs_diff(min).saturating_add(1).min(column.distinct as u128) as usize
+        }
+        // Strings that repeat within each chunk are likely to be the same ones throughout.
+        Bounds::Strings { .. } if column.entries < summary.rows() / 4 => {
+            column.entries.div_ceil(summary.chunk_rows.len())
+        }
+        _ => column.distinct,
+    }
+}
+
+/// The figures of about `rows` of the rows.
+pub(super) fn reduced(statistics: Statistics, rows: usize) -> Statistics {
+    let share = rows as f64 / statistics.num_rows.get_value().map_or(1, |&all| all.max(1)) as f64;
+    let scale =
+        |figure: Precision<usize>| figure.map(|figure| (figure as f64 * share).ceil() as usize);
+    let mut statistics = statistics.to_inexact();
+    statistics.num_rows = Precision::Inexact(rows);
+    statistics.total_byte_size = scale(statistics.total_byte_size);
+    for column in &mut statistics.column_statistics {
+        (column.null_count, column.byte_size) = (scale(column.null_count), scale(column.byte_size));
+    }
+    statistics
+}

@@ -1,0 +1,313 @@
+//! The scan as a node of DataFusion's physical plan.
+
+use std::fmt;
+use std::sync::Arc;
+
+use charcloth_storage_columnar::{Predicate, Summary};
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::common::stats::Precision;
+use datafusion::common::tree_node::{TreeNodeIterator, TreeNodeRecursion};
+use datafusion::common::{Statistics, internal_datafusion_err};
+use datafusion::config::ConfigOptions;
+use datafusion::error::Result;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::{DynamicFilterTracking, EquivalenceProperties};
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
+use datafusion::physical_plan::filter_pushdown::{
+    ChildPushdownResult, FilterPushdownPhase, FilterPushdownPropagation,
+};
+use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricsSet};
+use datafusion::physical_plan::statistics::StatisticsArgs;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
+};
+
+use super::aggregate::Aggregation;
+use super::expression::{Expr, replace_columns};
+use super::hints::Hints;
+use super::output::{Output, Rows};
+use super::splits::{self, Split};
+use super::stream::{Metrics, Scan};
+use super::{estimate, predicate};
+use crate::join::JoinKeys;
+use crate::snapshot::Snapshot;
+
+/// What a query asks of a snapshot. Columns are places in the stored schema.
+#[derive(Debug)]
+pub(super) struct Request {
+    pub name: String,
+    pub snapshot: Arc<Snapshot>,
+    /// The partitions that the query reads from the source instead.
+    pub left_out: Vec<usize>,
+    pub projection: Vec<usize>,
+    pub filters: Vec<Expr>,
+    pub pruning: bool,
+}
+
+impl Request {
+    /// The partitions to read.
+    pub fn blocks(&self) -> Vec<(usize, &Summary)> {
+        let partitions = self.snapshot.partitions().iter().enumerate();
+        let partitions = partitions.filter(|(partition, _)| !self.left_out.contains(partition));
+        partitions.filter_map(|(partition, summary)| Some((partition, summary.as_ref()?))).collect()
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct CacheScanExec {
+    pub(super) request: Arc<Request>,
+    predicate: Predicate,
+    hints: Hints,
+    fetch: Option<usize>,
+    aggregation: Option<Arc<Aggregation>>,
+    splits: Arc<[Vec<Split>]>,
+    statistics: Arc<Statistics>,
+    properties: Arc<PlanProperties>,
+    metrics: ExecutionPlanMetricsSet,
+}
+
+impl CacheScanExec {
+    pub(super) async fn plan(
+        request: Request,
+        fetch: Option<usize>,
+        target_partitions: usize,
+    ) -> Result<Self> {
+        let (table, layout) = (request.snapshot.format().schema(), request.snapshot.layout());
+        let translate = if request.pruning { predicate::exact } else { predicate::computed };
+        let predicate = request.filters.iter().map(|filter| translate(filter, table));
+        let predicate = Predicate::all(predicate.collect::<Result<Vec<_>>>()?);
+
+        let blocks = request.blocks();
+        let is_whole = request.left_out.is_empty();
+        let mut statistics = estimate::statistics(&request);
+        if !is_whole || !request.filters.is_empty() {
+            let rows: usize = blocks.iter().map(|(_, summary)| summary.rows()).sum();
+            let passing = rows as f64 * estimate::selectivity(&request, &predicate).await;
+            statistics = estimate::reduced(statistics, passing.ceil() as usize);
+        }
+
+        let schema = Arc::new(table.project(&request.projection)?);
+        let (splits, ordering, keys) = if layout.is_fixed && is_whole && !blocks.is_empty() {
+            // Another side of a join is hashed into the session's number of partitions.
+            let keys = layout
+                .hash_keys(&request.projection, &schema)
+                .filter(|_| blocks.len() == target_partitions);
+            (splits::as_stored(&blocks), layout.ordering(&request.projection, &schema), keys)
+        } else {
+            (splits::balanced(&blocks, target_partitions), EquivalenceProperties::new(schema), None)
+        };
+        let count = splits.len();
+        let partitioning = keys.map_or(Partitioning::UnknownPartitioning(count), |keys| {
+            Partitioning::Hash(keys, count)
+        });
+        Ok(Self {
+            request: Arc::new(request),
+            predicate,
+            hints: Hints::default(),
+            fetch,
+            aggregation: None,
+            splits: splits.into(),
+            statistics: Arc::new(statistics),
+            properties: properties(ordering, partitioning),
+            metrics: ExecutionPlanMetricsSet::new(),
+        })
+    }
+
+    /// Whether it gives all the rows that pass its filters, so that more can be asked of it.
+    pub(super) fn gives_all_rows(&self) -> bool {
+        self.fetch.is_none() && self.aggregation.is_none()
+    }
+
+    /// The same scan giving partial aggregates, of this schema, in place of rows.
+    pub(super) fn aggregated(
+        &self,
+        aggregation: Aggregation,
+        schema: SchemaRef,
+        groups: usize,
+    ) -> Self {
+        let statistics = Statistics::new_unknown(&schema).with_num_rows(Precision::Inexact(groups));
+        let partitioning = Partitioning::UnknownPartitioning(self.splits.len());
+        Self {
+            aggregation: Some(Arc::new(aggregation)),
+            statistics: Arc::new(statistics),
+            properties: properties(EquivalenceProperties::new(schema), partitioning),
+            ..self.clone()
+        }
+    }
+
+    /// The same scan, free to leave out the rows whose column at `place` is not among `keys`.
+    pub fn sifted(&self, place: usize, keys: &Arc<JoinKeys>) -> Option<Self> {
+        let mut scan = (self.gives_all_rows() && self.request.pruning).then(|| self.clone())?;
+        scan.hints.keys.push((self.request.projection[place], Arc::clone(keys)));
+        Some(scan)
+    }
+
+    /// About how many rows it gives, how many the table has, and how many distinct values each column.
+    pub fn size(&self) -> Option<(f64, f64, Vec<f64>)> {
+        let (all, columns) =
+            (self.request.snapshot.summary().rows(), &self.statistics.column_statistics);
+        let rows = self.fetch.unwrap_or(all).min(*self.statistics.num_rows.get_value()?);
+        let domains =
+            columns.iter().map(|column| *column.distinct_count.get_value().unwrap_or(&all) as f64);
+        Some((rows as f64, all as f64, domains.collect()))
+    }
+
+    /// An expression on the scan's output, as one on the stored columns.
+    pub(super) fn on_table(&self, expr: &Expr) -> Result<Expr> {
+        replace_columns(expr, |column| {
+            Arc::new(Column::new(column.name(), self.request.projection[column.index()]))
+        })
+    }
+}
+
+fn properties(ordering: EquivalenceProperties, partitioning: Partitioning) -> Arc<PlanProperties> {
+    let properties = PlanProperties::new(
+        ordering,
+        partitioning,
+        EmissionType::Incremental,
+        Boundedness::Bounded,
+    );
+    Arc::new(properties.with_scheduling_type(SchedulingType::Cooperative))
+}
+
+impl DisplayAs for CacheScanExec {
+    fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {
+            items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
+        }
+        let schema = self.schema();
+        let output = if self.aggregation.is_some() { "partial_aggregate" } else { "projection" };
+        let mut parts = vec![
+            format!("cache={}", self.request.name),
+            format!("partitions={}", self.splits.len()),
+            format!("{output}=[{}]", listed(schema.fields().iter().map(|field| field.name()))),
+        ];
+        for (label, filters) in
+            [("filters", &self.request.filters), ("dynamic_filters", &self.hints.filters)]
+        {
+            parts.extend((!filters.is_empty()).then(|| format!("{label}=[{}]", listed(filters))));
+        }
+        let table = self.request.snapshot.format().schema();
+        let sifted = self.hints.keys.iter().map(|(column, _)| table.field(*column).name());
+        parts.extend((sifted.len() > 0).then(|| format!("join_keys=[{}]", listed(sifted))));
+        parts.extend(self.fetch.map(|fetch| format!("fetch={fetch}")));
+        match format {
+            DisplayFormatType::TreeRender => write!(f, "{}", parts.join("\n")),
+            _ => write!(f, "{}: {}", self.name(), parts.join(", ")),
+        }
+    }
+}
+
+impl ExecutionPlan for CacheScanExec {
+    fn name(&self) -> &str {
+        Self::static_name()
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+        Vec::new()
+    }
+
+    fn with_new_children(
+        self: Arc<Self>,
+        _: Vec<Arc<dyn ExecutionPlan>>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(self)
+    }
+
+    fn apply_expressions(
+        &self,
+        f: &mut dyn FnMut(&Expr) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        self.request.filters.iter().chain(&self.hints.filters).apply_until_stop(f)
+    }
+
+    /// A recursive query runs the scan again under operators that start afresh, and the dynamic
+    /// filters of the last run would drop rows that this one needs.
+    fn reset_state(self: Arc<Self>) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(Arc::new(Self { hints: Hints::default(), ..Self::clone(&self) }))
+    }
+
+    fn execute(
+        &self,
+        partition: usize,
+        context: Arc<TaskContext>,
+    ) -> Result<SendableRecordBatchStream> {
+        let splits = self
+            .splits
+            .get(partition)
+            .ok_or_else(|| internal_datafusion_err!("the scan has no partition {partition}"))?;
+        let output: Box<dyn Output> = match &self.aggregation {
+            Some(aggregation) => Box::new(aggregation.start(self.schema())),
+            None => Box::new(Rows::new(self.request.projection.clone(), self.schema(), self.fetch)),
+        };
+        let filters = (self.predicate.clone(), self.hints.follow());
+        let scan = Scan::new(
+            Arc::clone(&self.request),
+            splits,
+            filters,
+            output,
+            context,
+            Metrics::new(&self.metrics, partition),
+        );
+        let batches = futures::stream::try_unfold(Box::new(scan), async |mut scan| {
+            Ok(scan.next().await?.map(|batch| (batch, scan)))
+        });
+        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
+    }
+
+    fn metrics(&self) -> Option<MetricsSet> {
+        Some(self.metrics.clone_inner())
+    }
+
+    fn statistics_from_inputs(
+        &self,
+        _: &[Arc<Statistics>],
+        args: &StatisticsArgs,
+    ) -> Result<Arc<Statistics>> {
+        let parts = if args.partition().is_some() { self.splits.len() } else { 1 };
+        if parts == 1 && self.fetch.is_none() && self.hints.is_empty() {
+            return Ok(Arc::clone(&self.statistics));
+        }
+        let rows = self.statistics.num_rows.get_value().map_or(0, |rows| rows.div_ceil(parts));
+        Ok(Arc::new(estimate::reduced(
+            Statistics::clone(&self.statistics),
+            rows.min(self.fetch.unwrap_or(rows)),
+        )))
+    }
+
+    fn fetch(&self) -> Option<usize> {
+        self.fetch
+    }
+
+    fn with_fetch(&self, fetch: Option<usize>) -> Option<Arc<dyn ExecutionPlan>> {
+        self.aggregation.is_none().then(|| Arc::new(Self { fetch, ..self.clone() }) as _)
+    }
+
+    fn handle_child_pushdown_result(
+        &self,
+        _: FilterPushdownPhase,
+        offered: ChildPushdownResult,
+        _: &ConfigOptions,
+    ) -> Result<FilterPushdownPropagation<Arc<dyn ExecutionPlan>>> {
+        let filters = offered.parent_filters.iter().map(|offer| &offer.filter);
+        let dynamic = filters
+            .filter(|filter| DynamicFilterTracking::classify(filter).contains_dynamic_filter());
+        // Under a limit, dropping rows would let others in.
+        let dynamic = dynamic.filter(|_| self.request.pruning && self.gives_all_rows());
+        let mut hints = dynamic.map(|filter| self.on_table(filter)).collect::<Result<Vec<_>>>()?;
+        hints.retain(|hint| self.hints.wants(hint, self.request.snapshot.format().schema()));
+        let declined = FilterPushdownPropagation::all_unsupported(offered);
+        if hints.is_empty() {
+            return Ok(declined);
+        }
+        let mut scan = self.clone();
+        scan.hints.filters.extend(hints);
+        Ok(declined.with_updated_node(Arc::new(scan)))
+    }
+}

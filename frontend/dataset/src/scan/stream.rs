@@ -1,0 +1,179 @@
+//! One partition of a scan, chunk by chunk.
+
+use std::sync::Arc;
+
+use charcloth_storage_columnar::{ColumnarFormat, EncodedBatch, Filter, Predicate, Selection};
+use charcloth_storage_core::{BlockReader, BlockSource};
+use datafusion::arrow::array::RecordBatch;
+use datafusion::error::{DataFusionError, Result};
+use datafusion::execution::TaskContext;
+
+use datafusion::physical_plan::metrics::{
+    BaselineMetrics, Count, ExecutionPlanMetricsSet, MetricBuilder, RecordOutput,
+};
+
+use super::chunks::{Recomputed, read_chunk};
+use super::exec::Request;
+use super::hints::Follower;
+use super::output::Output;
+
+use super::splits::Split;
+use crate::error::{CacheError, columnar_error};
+
+pub(super) struct Scan {
+    request: Arc<Request>,
+    context: Arc<TaskContext>,
+    /// What is left to read, last first.
+    splits: Vec<Split>,
+    input: Option<Input>,
+    filter: Filter,
+    hints: Follower,
+    filter_sections: Vec<usize>,
+    output: Box<dyn Output>,
+    output_sections: Vec<usize>,
+    metrics: Metrics,
+}
+
+enum Input {
+    Block(BlockReader, Split),
+    Source(Box<Recomputed>),
+}
+
+pub(super) struct Metrics {
+    baseline: BaselineMetrics,
+    skipped: Count,
+    from_memory: Count,
+    from_disk: Count,
+    recomputed: Count,
+}
+
+impl Metrics {
+    pub fn new(set: &ExecutionPlanMetricsSet, partition: usize) -> Self {
+        let counter = |name| MetricBuilder::new(set).counter(name, partition);
+        Self {
+            baseline: BaselineMetrics::new(set, partition),
+            skipped: counter("chunks_skipped"),
+            from_memory: counter("chunks_from_memory"),
+            from_disk: counter("chunks_from_disk"),
+            recomputed: counter("chunks_recomputed"),
+        }
+    }
+}
+
+impl Scan {
+    pub fn new(
+        request: Arc<Request>,
+        splits: &[Split],
+        (predicate, hints): (Predicate, Follower),
+        output: Box<dyn Output>,
+        context: Arc<TaskContext>,
+        metrics: Metrics,
+    ) -> Self {
+        let filter = Filter::new(predicate);
+        Self {
+            request,
+            context,
+            splits: splits.iter().rev().filter(|split| !split.chunks.is_empty()).cloned().collect(),
+            input: None,
+            filter_sections: ColumnarFormat::sections(filter.columns()),
+            filter,
+            hints,
+            output_sections: ColumnarFormat::sections(output.columns()),
+            output,
+            metrics,
+        }
+    }
+
+    pub async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        while !self.output.is_full() {
+            tokio::task::coop::consume_budget().await;
+            if let Some(hint) = self.hints.changed(self.request.snapshot.format().schema())? {
+                self.filter.set_hint(hint);
+                self.filter_sections = ColumnarFormat::sections(self.filter.columns());
+            }
+            if self.output.is_ready(self.hints.awaits_rows()) || !self.advance().await? {
+                break;
+            }
+        }
+        let _timer = self.metrics.baseline.elapsed_compute().timer();
+        Ok(self.output.take()?.map(|batch| batch.record_output(&self.metrics.baseline)))
+    }
+
+    /// Reads one chunk or opens one split. False at the end.
+    async fn advance(&mut self) -> Result<bool> {
+        self.input = match self.input.take() {
+            None => match self.splits.pop() {
+                Some(split) => self.open(split).await?,
+                None => return Ok(false),
+            },
+            Some(Input::Block(_, split)) if split.chunks.is_empty() => None,
+            Some(Input::Block(reader, mut split)) => match self.read(&reader, split.chunks.start) {
+                Ok(()) => {
+                    split.chunks.start += 1;
+                    Some(Input::Block(reader, split))
+                }
+                Err(error) => self.recover(&split, error)?,
+            },
+            Some(Input::Source(mut chunks)) => match chunks.next().await? {
+                Some(chunk) => {
+                    self.metrics.recomputed.add(1);
+                    let selection = self.filter.select(&chunk).map_err(columnar_error)?;
+                    self.emit(&chunk, &selection)?;
+                    Some(Input::Source(chunks))
+                }
+                None => None,
+            },
+        };
+        Ok(true)
+    }
+
+    async fn open(&mut self, split: Split) -> Result<Option<Input>> {
+        if let Some(summary) = &self.request.snapshot.partitions()[split.partition]
+            && self.filter.skips(summary).map_err(columnar_error)?
+        {
+            self.metrics.skipped.add(split.chunks.len());
+            return Ok(None);
+        }
+        match self.request.snapshot.read(split.partition).await {
+            Ok(Some(reader)) => Ok(Some(Input::Block(reader, split))),
+            Ok(None) => self.recompute(&split, None),
+            Err(error) => self.recover(&split, error),
+        }
+    }
+
+    /// Goes on from the source if it was the block that failed.
+    fn recover(&self, split: &Split, error: DataFusionError) -> Result<Option<Input>> {
+        match CacheError::of(&error) {
+            Some(CacheError::Storage(_)) => self.recompute(split, Some(error)),
+            _ => Err(error),
+        }
+    }
+
+    fn recompute(&self, split: &Split, cause: Option<DataFusionError>) -> Result<Option<Input>> {
+        let chunks = Recomputed::new(&self.request, split, Arc::clone(&self.context), cause)?;
+        Ok(Some(Input::Source(Box::new(chunks))))
+    }
+
+    fn read(&mut self, reader: &BlockReader, index: usize) -> Result<()> {
+        let elapsed = self.metrics.baseline.elapsed_compute().clone();
+        let _timer = elapsed.timer();
+        let mut chunk = read_chunk(reader, index, &self.filter_sections)?;
+        if self.filter.skips(chunk.as_ref()).map_err(columnar_error)? {
+            self.metrics.skipped.add(1);
+            return Ok(());
+        }
+        let selection = self.filter.select(&chunk).map_err(columnar_error)?;
+        if !selection.is_empty() && !chunk.has_sections(&self.output_sections) {
+            chunk = read_chunk(reader, index, &self.output_sections)?;
+        }
+        match reader.source() {
+            BlockSource::Memory => self.metrics.from_memory.add(1),
+            _ => self.metrics.from_disk.add(1),
+        }
+        self.emit(&chunk, &selection)
+    }
+
+    fn emit(&mut self, chunk: &EncodedBatch, selection: &Selection) -> Result<()> {
+        if selection.is_empty() { Ok(()) } else { self.output.push(chunk, selection) }
+    }
+}

@@ -1,0 +1,190 @@
+//! One generation of a cached plan's rows, as a block for each partition.
+
+mod layout;
+mod source;
+mod store;
+
+use std::sync::{Arc, OnceLock};
+
+use charcloth_storage_columnar::{ColumnEncoding, ColumnarFormat, Summary};
+use charcloth_storage_core::{BlockReader, StorageLevel};
+use datafusion::arrow::datatypes::SchemaRef;
+use datafusion::error::Result;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::ExecutionPlanProperties;
+use parking_lot::Mutex;
+
+pub(crate) use self::layout::Layout;
+pub(crate) use self::source::RepeatableSource;
+use self::store::Store;
+use crate::error::{CacheError, columnar_error, storage_error};
+
+pub(crate) struct FillOptions {
+    pub level: StorageLevel,
+    pub batch_size: usize,
+    pub compressed: bool,
+    pub encodings: Vec<Arc<dyn ColumnEncoding>>,
+}
+
+/// What a snapshot holds now.
+#[derive(Default)]
+pub(crate) struct Usage {
+    pub cached_partitions: u64,
+    pub partitions: u64,
+    pub rows: u64,
+    pub memory_bytes: u64,
+    pub disk_bytes: u64,
+}
+
+/// Its blocks go when it is dropped. They all come from one run of the plan, unless the plan gives
+/// the same rows in the same partitions every time.
+#[derive(Debug)]
+pub(crate) struct Snapshot {
+    store: Arc<Store>,
+    /// `None` for a partition that did not fit, and is read from the source.
+    partitions: Vec<Option<Summary>>,
+    /// Of the partitions that fit.
+    summary: OnceLock<Summary>,
+    layout: Layout,
+    source: Option<RepeatableSource>,
+    /// Partitions that were evicted and then did not fit again, so that no query tries in vain.
+    given_up: Mutex<Vec<usize>>,
+}
+
+impl Snapshot {
+    /// Runs `plan` and stores its rows under the column names of `schema`.
+    pub async fn fill(
+        state: &SessionState,
+        plan: &LogicalPlan,
+        schema: SchemaRef,
+        blocks: &Arc<charcloth_storage_core::BlockManager>,
+        options: FillOptions,
+    ) -> Result<Arc<Self>> {
+        let mut state = Box::new(state.clone());
+        let config = state.config_mut().options_mut();
+        // Both deal rows out to whichever partition is ready, differently on each run.
+        config.execution.enable_file_stream_work_stealing = false;
+        config.optimizer.enable_round_robin_repartition = false;
+        let plan = state.create_physical_plan(plan).await?;
+
+        if plan.boundedness().is_unbounded() {
+            return Err(CacheError::Unbounded.into());
+        }
+
+        let source = RepeatableSource::of(&plan, &schema);
+        let layout = Layout::of(plan.as_ref(), source.is_some());
+        let level = if source.is_some() { options.level } else { options.level.with_disk() };
+        let format = ColumnarFormat::new(schema)
+            .with_batch_size(options.batch_size)
+            .with_compression(options.compressed);
+        let format = format.with_encodings(options.encodings).map_err(columnar_error)?;
+        let store = Store::new(blocks, level, Arc::new(format));
+
+        let context = state.task_ctx();
+        let partitions = 0..plan.output_partitioning().partition_count();
+        let streams = partitions
+            .map(|partition| Ok((partition, plan.execute(partition, Arc::clone(&context))?)));
+        let partitions = store.write_all(streams.collect::<Result<_>>()?).await?;
+        Ok(Self::new(store, partitions, layout, source))
+    }
+
+    fn new(
+        store: Arc<Store>,
+        partitions: Vec<Option<Summary>>,
+        layout: Layout,
+        source: Option<RepeatableSource>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            store,
+            partitions,
+            summary: OnceLock::new(),
+            layout,
+            source,
+            given_up: Mutex::default(),
+        })
+    }
+
+    /// Computes evicted blocks again. False if blocks are lost that cannot be computed alone.
+    pub async fn restore(&self, state: &SessionState) -> Result<bool> {
+        let mut lost = self.missing();
+        lost.retain(|partition| {
+            self.partitions[*partition].is_some() && !self.given_up.lock().contains(partition)
+        });
+        let (false, Some(source)) = (lost.is_empty(), &self.source) else {
+            return Ok(lost.is_empty());
+        };
+        let streams = lost
+            .iter()
+            .map(|&partition| Ok((partition, source.read(partition, state.task_ctx())?)));
+        self.store.write_all(streams.collect::<Result<_>>()?).await?;
+        self.given_up
+            .lock()
+            .extend(lost.into_iter().filter(|&partition| self.store.status(partition).is_none()));
+        Ok(true)
+    }
+
+    /// The same rows at another level, or `None` if blocks are missing.
+    pub async fn move_to(&self, level: StorageLevel) -> Result<Option<Arc<Self>>> {
+        let level = if self.source.is_some() { level } else { level.with_disk() };
+        let store = self.store.sibling(level);
+        let mut partitions = self.partitions.clone();
+        for (partition, summary) in partitions.iter_mut().enumerate() {
+            let Some(reader) = self.read(partition).await? else { return Ok(None) };
+            if !store.copy(partition, &reader).await.map_err(storage_error)? {
+                *summary = None;
+            }
+        }
+        Ok(Some(Self::new(store, partitions, self.layout.clone(), self.source.clone())))
+    }
+
+    /// The partition's block, unless it is missing.
+    pub async fn read(&self, partition: usize) -> Result<Option<BlockReader>> {
+        self.store.read(partition).await.map_err(storage_error)
+    }
+
+    /// The partitions that have no block now.
+    pub fn missing(&self) -> Vec<usize> {
+        (0..self.partitions.len())
+            .filter(|&partition| self.store.status(partition).is_none())
+            .collect()
+    }
+
+    pub fn usage(&self) -> Usage {
+        let mut usage = Usage { partitions: self.partitions.len() as u64, ..Usage::default() };
+        for (partition, summary) in self.partitions.iter().enumerate() {
+            if let Some(status) = self.store.status(partition) {
+                usage.cached_partitions += 1;
+                usage.rows += summary.as_ref().map_or(0, Summary::rows) as u64;
+                usage.memory_bytes += status.memory_size;
+                usage.disk_bytes += status.disk_size;
+            }
+        }
+        usage
+    }
+
+    pub fn format(&self) -> &Arc<ColumnarFormat> {
+        &self.store.format
+    }
+
+    pub fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    pub fn source(&self) -> Option<&RepeatableSource> {
+        self.source.as_ref()
+    }
+
+    pub fn partitions(&self) -> &[Option<Summary>] {
+        &self.partitions
+    }
+
+    /// The figures of all the partitions that fit.
+    pub fn summary(&self) -> &Summary {
+        self.summary.get_or_init(|| {
+            let mut all = Summary::default();
+            self.partitions.iter().flatten().for_each(|summary| all.extend(summary));
+            all
+        })
+    }
+}

@@ -1,0 +1,89 @@
+//! What the compiler does not find by itself, for x86-64. `portable.rs` has the same for others.
+
+use std::arch::x86_64::*;
+
+use super::portable;
+
+/// Asks for memory that is about to be read.
+#[inline(always)]
+pub(crate) fn prefetch(words: &[u64]) {
+    for line in words.chunks(8) {
+        // SAFETY: every x86-64 has SSE, and a prefetch reads nothing.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast()) }
+    }
+}
+
+/// Gathers 64 bytes that are each 0 or 255 into one word.
+#[inline(always)]
+pub(crate) fn to_bits(flags: &[u8; 64]) -> u64 {
+    let quarters: [__m128i; 4] = bytemuck::cast(*flags);
+    quarters.into_iter().rfold(0, |word, quarter| {
+        // SAFETY: every x86-64 has SSE2.
+        word << 16 | u64::from(unsafe { _mm_movemask_epi8(quarter) } as u16)
+    })
+}
+
+/// As [`portable::find_pairs_from`] the start, but it may mark more places.
+pub(crate) fn find_pairs(bytes: &[u8], classes: &[[u8; 256]; 2], found: &mut Vec<u32>) {
+    // SAFETY: the processor has AVX2.
+    let done =
+        is_x86_feature_detected!("avx2").then(|| unsafe { find_pairs_avx2(bytes, classes, found) });
+    portable::find_pairs_from(done.unwrap_or(0), bytes, classes, found);
+}
+
+/// A byte is taken to be in a class if each of its halves is the half of some member, which two
+/// shuffles tell for 32 bytes at once. Returns how far it came.
+#[target_feature(enable = "avx2")]
+fn find_pairs_avx2(bytes: &[u8], classes: &[[u8; 256]; 2], found: &mut Vec<u32>) -> usize {
+    let [first, second] = classes.each_ref().map(|classes| {
+        let mut halves = [[0u8; 16]; 2];
+        for (byte, class) in classes.iter().enumerate() {
+            halves[0][byte % 16] |= class;
+            halves[1][byte / 16] |= class;
+        }
+        halves.map(|half| bytemuck::cast::<_, __m256i>([half; 2]))
+    });
+    let classify = |bytes: &[u8], [low, high]: [__m256i; 2]| {
+        let (bytes, half) = (bytemuck::pod_read_unaligned(bytes), _mm256_set1_epi8(15));
+        let low = _mm256_shuffle_epi8(low, _mm256_and_si256(bytes, half));
+        let high = _mm256_shuffle_epi8(high, _mm256_and_si256(_mm256_srli_epi16::<4>(bytes), half));
+        _mm256_and_si256(low, high)
+    };
+    let hits = |bytes: &[u8]| {
+        let shared =
+            _mm256_and_si256(classify(&bytes[..32], first), classify(&bytes[1..33], second));
+        u64::from(!_mm256_movemask_epi8(_mm256_cmpeq_epi8(shared, _mm256_setzero_si256())) as u32)
+    };
+    let windows = bytes.windows(65).step_by(64);
+    let mask: Vec<_> = windows.map(|window| hits(window) | hits(&window[32..]) << 32).collect();
+    found.extend(super::mask::set_bits(&mask, super::mask::count_ones(&mask)));
+    64 * mask.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::portable;
+
+    proptest! {
+        #[test]
+        fn flags_become_the_same_bits_as_without_simd(word: u64) {
+            let flags = std::array::from_fn(|bit| (word >> bit & 1) as u8 * 255);
+            prop_assert_eq!((super::to_bits(&flags), portable::to_bits(&flags)), (word, word));
+        }
+
+        #[test]
+        fn every_pair_is_found_once_and_in_order(bytes in vec(0..40u8, 0..300), members in vec((0..2usize, 0..40usize, 0..8u8), 0..20)) {
+            let mut classes = [[0u8; 256]; 2];
+            members.into_iter().for_each(|(place, byte, class)| classes[place][byte] |= 1u8 << class);
+            let (mut found, mut exact) = (Vec::new(), Vec::new());
+            super::prefetch(&vec![0; bytes.len()]);
+            super::find_pairs(&bytes, &classes, &mut found);
+            portable::find_pairs_from(0, &bytes, &classes, &mut exact);
+            prop_assert!(found.is_sorted_by(|a, b| a < b) && found.iter().all(|&at| (at as usize) < bytes.len()));
+            prop_assert!(exact.iter().all(|at| found.contains(at)));
+        }
+    }
+}

@@ -1,0 +1,48 @@
+/// A sieve is exact if its keys lie no further apart than this, or than 64 for each key.
+const EXACT_SPAN: u64 = 1 << 24;
+/// Bounds this close are checked key by key, to see if any between them passes.
+const SEARCHED_SPAN: i128 = 1 << 15;
+
+/// A set of [ordinals](crate::ordinal) that is quick to build and to ask, for the keys of a join.
+/// Every key passes it, and so may others.
+pub struct Sieve {
+    /// A bit for each key, at the place of its low bits. A power of two long.
+    words: Vec<u64>,
+}
+
+impl Sieve {
+    /// A sieve for `keys`, each cut to 64 bits.
+    pub fn new(keys: &[i64]) -> Self {
+        let extremes = crate::ordinal::extremes(keys);
+        let span = extremes.map_or(0, |(min, max)| (max - min) as u64);
+        let bits = span.min(EXACT_SPAN.max(64 * keys.len() as u64));
+        let mut words = vec![0; (bits as usize / 64 + 1).next_power_of_two()];
+        let last = words.len() - 1;
+        keys.iter().for_each(|&key| words[(key as u64 / 64) as usize & last] |= 1 << (key & 63));
+        Self { words }
+    }
+
+    /// The bytes of memory that it holds.
+    pub fn memory_size(&self) -> usize {
+        size_of_val(&self.words[..])
+    }
+
+    /// Tells whether a key passes. The closure holds copies, which loops keep in registers.
+    #[inline(always)]
+    pub(crate) fn passes(&self) -> impl Fn(u64) -> bool + Copy {
+        crate::kernel::mask::wrapping_lookup(&self.words)
+    }
+
+    /// Whether it is quick to see that no key from `min` to `max` passes.
+    pub(crate) fn stops_all(&self, min: i128, max: i128) -> bool {
+        let word = |index: i128| self.words[index as usize & (self.words.len() - 1)];
+        max.checked_sub(min).is_some_and(|span| span <= SEARCHED_SPAN)
+            && (min >> 6..=max >> 6).all(|index| word(index) == 0)
+    }
+}
+
+impl std::fmt::Debug for Sieve {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Sieve of {} bits", 64 * self.words.len())
+    }
+}

@@ -1,0 +1,152 @@
+//! The built-in encodings, without DataFusion.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use arrow::array::*;
+use charcloth_storage_columnar::{
+    BatchEncoder, ColumnarFormat, EncodedBatch, Filter, Pattern, Predicate, Selection, Test,
+};
+use charcloth_storage_core::{BlockCodec, Chunk};
+use charcloth_tests::arrays::{any_type, flat_types};
+use charcloth_tests::{encoding, for_seeds, pick};
+
+fn format_of(array: &ArrayRef) -> ColumnarFormat {
+    ColumnarFormat::new(RecordBatch::try_from_iter([("x", Arc::clone(array))]).unwrap().schema())
+}
+
+fn encode_as(format: ColumnarFormat, array: ArrayRef) -> EncodedBatch {
+    let batch = RecordBatch::try_new(Arc::clone(format.schema()), vec![array]).unwrap();
+    let mut encoder = BatchEncoder::new(Arc::new(format));
+    encoder.push(&batch).unwrap().pop().or_else(|| encoder.flush().unwrap()).unwrap()
+}
+
+fn encode(array: impl Array + 'static) -> EncodedBatch {
+    let array: ArrayRef = Arc::new(array);
+    encode_as(format_of(&array), array)
+}
+
+#[test]
+fn every_encoding_round_trips_and_filters_as_the_plain_array_does() {
+    let chosen = RefCell::new(BTreeSet::new());
+    for_seeds(600, |rng| {
+        let data_type = pick(rng, &flat_types());
+        chosen.borrow_mut().extend(encoding::check(rng, &[], &data_type));
+    });
+    let all = ["decimal-float", "dictionary", "frame-of-reference", "fsst", "plain"];
+    assert_eq!(chosen.into_inner(), BTreeSet::from(all));
+}
+
+#[test]
+fn every_arrow_type_comes_back_exactly() {
+    for_seeds(300, |rng| {
+        let data_type = any_type(rng, 2);
+        encoding::check(rng, &[], &data_type);
+    });
+}
+
+#[test]
+fn numbers_of_every_bit_width_round_trip() {
+    for width in 1..=64 {
+        let scrambled = (0..2100u64).map(|n| n.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (64 - width));
+        let values = Decimal128Array::from_iter_values(scrambled.map(|n| i128::from(n) - 5));
+        let chunk = encode(values.clone());
+        let column = chunk.column(0).unwrap();
+        assert_eq!(column.encoding(), "frame-of-reference");
+        assert_eq!(column.decode(&Selection::all(2100)).unwrap().as_primitive(), &values);
+    }
+}
+
+#[test]
+fn each_shape_of_column_takes_about_the_bits_it_needs() {
+    let rows = || (0..10_000i64).map(|n| n * 7919 % 10_000);
+    let text = |n| format!("the {n}th order was shipped quickly and carefully");
+    let cases = [
+        (encode(Int64Array::from_value(7, 10_000)), "frame-of-reference", 0.3),
+        (
+            encode(Int64Array::from_iter_values((0..10_000).map(|n| n / 500))),
+            "frame-of-reference",
+            0.5,
+        ),
+        (
+            encode(Int64Array::from_iter_values(rows().map(|n| 1_000_000 * (n % 50)))),
+            "frame-of-reference",
+            6.5,
+        ),
+        (
+            encode(Float64Array::from_iter_values(rows().map(|n| n as f64 / 100.0))),
+            "decimal-float",
+            14.7,
+        ),
+        (
+            encode(Float64Array::from_iter_values(rows().map(|n| (n % 4) as f64 / 3.0))),
+            "dictionary",
+            2.6,
+        ),
+        (encode(StringViewArray::from_iter_values(rows().map(|n| text(n % 4)))), "dictionary", 3.0),
+        (encode(StringArray::from_iter_values(rows().map(text))), "fsst", 100.0),
+    ];
+    for (chunk, encoding, bits) in cases {
+        assert_eq!(chunk.column(0).unwrap().encoding(), encoding);
+        let taken = chunk.memory_size() as f64 * 8.0 / 10_000.0;
+        assert!(taken <= bits, "{encoding} takes {taken} bits a row");
+    }
+}
+
+#[test]
+fn a_slice_holds_none_of_its_parent_and_a_repeated_string_once() {
+    let text = |n| format!("{n:0>500}");
+    let parent = StringViewArray::from_iter_values((0..5000).map(|n| text(n / 100)));
+    let list = FixedSizeListArray::new(
+        Arc::new(arrow::datatypes::Field::new_list_field(parent.data_type().clone(), true)),
+        1,
+        Arc::new(parent.clone()),
+        None,
+    );
+    let keys = Int32Array::from_iter_values(0..5000);
+    let dictionary = DictionaryArray::new(keys, Arc::new(parent.clone()));
+    for array in [&parent as &dyn Array, &list, &dictionary] {
+        let slice = array.slice(1000, 200);
+        let format = format_of(&slice).with_compression(false);
+        let chunk = encode_as(format.clone(), slice);
+        assert_eq!(chunk.column(0).unwrap().encoding(), "plain");
+        let written: usize =
+            format.encode(&chunk).unwrap().iter().map(|section| section.len()).sum();
+        assert!(
+            chunk.memory_size() < 8000 && written < 8000,
+            "{} and {written}",
+            chunk.memory_size()
+        );
+    }
+}
+
+#[test]
+fn a_search_of_compressed_text_finds_no_match_across_rows_and_any_long_one() {
+    let long = "0123456789".repeat(9);
+    let row = |n: usize| match n % 4 {
+        0 => format!("row {n} ends with nee"),
+        1 => format!("dle starts row {n}"),
+        2 => format!("{}needle{n}{long}", "z".repeat(n % 900)),
+        _ => format!("{n}{}", &long[..70]),
+    };
+    let chunk = encode(StringArray::from_iter_values((0..2000).map(row)));
+    assert_eq!(chunk.column(0).unwrap().encoding(), "fsst");
+    for needle in ["needle", &long] {
+        let like = Test::Like(Box::new(Pattern::new("", &[needle], "")));
+        let found = Filter::new(Predicate::Matches(0, like)).select(&chunk).unwrap();
+        assert_eq!(found.rows(), Vec::from_iter((2..2000).step_by(4)));
+    }
+}
+
+#[test]
+fn a_column_cut_short_is_an_error() {
+    for_seeds(100, |rng| {
+        let data_type = pick(rng, &flat_types());
+        let array = charcloth_tests::arrays::array(rng, &data_type, 1500);
+        let format = format_of(&array);
+        let sections = format.encode(&encode_as(format.clone(), array)).unwrap();
+        let cut = sections[1].slice(..sections[1].len() / pick(rng, &[2, 3, 50]));
+        assert!(format.decode(vec![Some(sections[0].clone()), Some(cut)]).is_err(), "{data_type}");
+    });
+}

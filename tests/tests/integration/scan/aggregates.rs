@@ -1,0 +1,163 @@
+use std::cell::Cell;
+use std::sync::Arc;
+
+use arrow::array::*;
+use arrow::compute::concat_batches;
+use arrow::datatypes::DataType::*;
+use charcloth_tests::arrays::{array, flat_types};
+use charcloth_tests::encoding::assert_same;
+use charcloth_tests::{for_seeds, pick};
+use datafusion::error::Result;
+use datafusion::prelude::DataFrame;
+
+use super::{BATCH_SIZE, block_on, cached_and_plain, numbered, plan_text};
+use crate::support::{rows, rows_of};
+
+async fn table(frame: Result<DataFrame>) -> Result<RecordBatch> {
+    let frame = frame?;
+    let schema = Arc::clone(frame.schema().inner());
+    let batches = frame.collect().await?;
+    Ok(concat_batches(&batches.first().map_or(schema, RecordBatch::schema), &batches)?)
+}
+
+#[test]
+fn aggregates_in_the_scan_agree_with_datafusion() {
+    let (asked, in_scan) = (Cell::new(0), Cell::new(0));
+    for_seeds(100, |rng| {
+        let len = pick(rng, &[0, 1, 700, 2500, 2500]);
+        let numbers = [
+            Int8,
+            Int32,
+            Int64,
+            UInt16,
+            UInt64,
+            Decimal128(15, 2),
+            Decimal128(15, 2),
+            Decimal128(38, 0),
+        ];
+        let keys: Vec<_> = flat_types().into_iter().filter(|key| !key.is_floating()).collect();
+        let mut column = |types: &[_]| {
+            let data_type = pick(rng, types);
+            array(rng, &data_type, len)
+        };
+        let batch = numbered(vec![
+            ("k", column(&keys)),
+            ("n", column(&[Int16, Int32])),
+            ("a", column(&numbers)),
+            ("b", column(&numbers)),
+        ]);
+        let settings = [
+            (BATCH_SIZE, pick(rng, &["300", "10000"])),
+            ("spark.sql.defaultCacheStorageLevel", pick(rng, &["MEMORY_ONLY", "DISK_ONLY"])),
+        ];
+        block_on(async {
+            let (ctx, plain) = cached_and_plain(&batch, &settings).await;
+            for _ in 0..6 {
+                let functions = [
+                    "count(*)",
+                    "count(k)",
+                    "sum(a)",
+                    "min(a)",
+                    "max(b)",
+                    "max(k)",
+                    "sum(a * b)",
+                    "sum(a * (1 - b))",
+                    "min(a + b - 3)",
+                    "avg(CAST(n AS DECIMAL(9, 1)))",
+                    "avg(n)",
+                    "sum(a) FILTER (WHERE n > 0)",
+                    "bit_xor(n)",
+                    "sum(n % 7)",
+                    "sum(2)",
+                ];
+                let functions: Vec<_> = (0..pick(rng, &[1, 3]))
+                    .map(|n| format!("{} AS f{n}", pick(rng, &functions)))
+                    .collect();
+                let filter = pick(rng, &["true", "true", "id % 3 = 0", "id >= 600", "n > 0"]);
+                let keys = pick(
+                    rng,
+                    &["", "", "k", "k", "n", "k, n", "n % 3", "coalesce(n, 1) > 0, k", "k IS NULL"],
+                );
+                let sql = match keys {
+                    "" => format!("SELECT {} FROM t WHERE {filter}", functions.join(", ")),
+                    _ => format!(
+                        "SELECT {keys}, {} FROM t WHERE {filter} GROUP BY {keys} ORDER BY {keys}",
+                        functions.join(", ")
+                    ),
+                };
+                // Without the cache it may overflow; with it, such rows may never be computed.
+                let Ok(expected) = table(plain.sql(&sql).await).await else { continue };
+                let label = format!("{sql} on {}", batch.schema());
+                let found = table(ctx.sql(&sql).await).await.expect(&label);
+                found
+                    .columns()
+                    .iter()
+                    .zip(expected.columns())
+                    .for_each(|(found, expected)| assert_same(found, expected, &label));
+                asked.set(asked.get() + 1);
+                in_scan.set(
+                    in_scan.get()
+                        + usize::from(plan_text(&ctx, &sql).await.contains("partial_aggregate")),
+                );
+            }
+        });
+    });
+    assert!(in_scan.get() * 3 > asked.get(), "{in_scan:?} of {asked:?} ran in the scan");
+}
+
+#[tokio::test]
+async fn overflow_wraps_or_fails_as_it_does_uncached() {
+    let small = Int8Array::from_iter_values((0..1000).map(|n| (n % 120) as i8));
+    let big = Int64Array::from_iter_values((0..1000).map(|n| i64::MAX - n % 3));
+    let (ctx, plain) =
+        cached_and_plain(&numbered(vec![("small", Arc::new(small)), ("big", Arc::new(big))]), &[])
+            .await;
+    for sql in [
+        "SELECT sum(small + small) FROM t",
+        "SELECT sum(big) FROM t",
+        "SELECT max(big + small) FROM t",
+    ] {
+        assert_eq!(rows(&ctx, sql).await, rows_of(plain.sql(sql).await.unwrap()).await, "{sql}");
+    }
+    let error =
+        crate::support::error(&ctx, "SELECT sum(CAST(small AS DECIMAL(2, 0))) FROM t").await;
+    assert!(error.contains("too large"), "{error}");
+}
+
+#[tokio::test]
+async fn float_keys_and_values_group_as_they_do_uncached() {
+    let floats = Float64Array::from_iter(
+        (0..6000).map(|n| [Some(0.0), Some(-0.0), Some(f64::NAN), None, Some(1.5)][n % 5]),
+    );
+    let (ctx, plain) = cached_and_plain(&numbered(vec![("x", Arc::new(floats))]), &[]).await;
+    let sql = "SELECT x + 0 AS k, c, s FROM (SELECT x, count(*) AS c, sum(x) AS s FROM t GROUP BY x) ORDER BY k, c";
+    assert!(plan_text(&ctx, sql).await.contains("partial_aggregate"));
+    assert_eq!(rows(&ctx, sql).await, rows_of(plain.sql(sql).await.unwrap()).await);
+}
+
+#[tokio::test]
+async fn grouped_extremes_of_floats_run_in_the_scan_only_without_nan() {
+    let clean = Float64Array::from_iter_values((0..1000).map(f64::from));
+    let with_nan = Float64Array::from_iter_values(
+        (0..1000).map(|n| if n == 900 { f64::NAN } else { f64::from(-n) }),
+    );
+    let batch = numbered(vec![
+        ("k", Arc::new(Int8Array::from_value(1, 1000))),
+        ("clean", Arc::new(clean)),
+        ("nan", Arc::new(with_nan)),
+    ]);
+    let (ctx, _) = cached_and_plain(&batch, &[(BATCH_SIZE, "100")]).await;
+    for (column, is_in_scan) in [("clean", true), ("nan", false), ("clean / clean", false)] {
+        let text = plan_text(&ctx, &format!("SELECT k, max({column}) FROM t GROUP BY k")).await;
+        assert_eq!(text.contains("partial_aggregate"), is_in_scan, "{text}");
+    }
+}
+
+#[tokio::test]
+async fn rows_in_key_order_are_grouped_in_the_scan() {
+    let key = Int64Array::from_iter_values((0..30_000).map(|n| n / 3));
+    let (ctx, _) = cached_and_plain(&numbered(vec![("k", Arc::new(key))]), &[]).await;
+    let sql = "SELECT count(*), min(n), max(n) FROM (SELECT count(*) AS n FROM t GROUP BY k)";
+    assert!(plan_text(&ctx, sql).await.contains("partial_aggregate"));
+    assert_eq!(rows(&ctx, sql).await, ["10000,3,3"]);
+}

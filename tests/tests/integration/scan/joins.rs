@@ -1,0 +1,147 @@
+use std::sync::Arc;
+
+use arrow::array::Int64Array;
+use arrow::datatypes::DataType;
+use charcloth_tests::arrays::array;
+use charcloth_tests::{for_seeds, pick};
+use proptest::prelude::RngExt;
+
+use super::{BATCH_SIZE, block_on, cached_and_plain, metric, numbered, plan_text, register};
+use crate::support::{context_with, oracle, rows, rows_of};
+
+#[test]
+fn joins_in_any_order_and_of_any_kind_agree_with_datafusion() {
+    for_seeds(40, |rng| {
+        let wide = pick(
+            rng,
+            &[DataType::Int64, DataType::UInt64, DataType::Decimal128(38, 0), DataType::Utf8],
+        );
+        let wide = array(rng, &wide, 40);
+        let tables = ["a", "b", "c", "d"].map(|name| {
+            let (len, domain) = (pick(rng, &[0, 6, 60, 60, 300]), pick(rng, &[20, 40]));
+            let mut keys = || {
+                Int64Array::from_iter(
+                    (0..len).map(|_| rng.random_bool(0.9).then(|| rng.random_range(0..domain))),
+                )
+            };
+            let (x, y, places) = (keys(), keys(), keys());
+            let z = arrow::compute::take(&wide, &places, None).unwrap();
+            (name, numbered(vec![("x", Arc::new(x)), ("y", Arc::new(y)), ("z", z)]))
+        });
+        let threshold = (
+            "datafusion.optimizer.hash_join_single_partition_threshold_rows",
+            pick(rng, &["0", "1000", "1000"]),
+        );
+        block_on(async {
+            let (ctx, plain) = (context_with(&[(BATCH_SIZE, "50"), threshold]).await, oracle());
+            for (name, batch) in &tables {
+                register(&ctx, name, batch, 2);
+                register(&plain, name, batch, 2);
+                rows(&ctx, &format!("CACHE TABLE {name}")).await;
+            }
+            for _ in 0..6 {
+                let (mut from, mut visible) = ("a".to_owned(), vec!["a"]);
+                for name in ["b", "c", "d"] {
+                    let kind = pick(
+                        rng,
+                        &["", "", "", "", "", "LEFT", "RIGHT", "FULL", "LEFT SEMI", "LEFT ANTI"],
+                    );
+                    let source = pick(
+                        rng,
+                        &[
+                            name.to_owned(),
+                            name.to_owned(),
+                            format!("(SELECT * FROM {name} WHERE id % 7 = 1)"),
+                            format!("(SELECT * FROM {name} ORDER BY id LIMIT 9)"),
+                            format!(
+                                "(SELECT min(id) AS id, x, max(y) AS y, z FROM {name} GROUP BY x, z)"
+                            ),
+                        ],
+                    );
+                    let conditions = (0..pick(rng, &[1, 1, 1, 2])).map(|n| {
+                        let (left, right) = pick(
+                            rng,
+                            &[("x", "x"), ("x", "y"), ("y", "x"), ("x", "x"), ("z", "z")],
+                        );
+                        let op = if n == 0 {
+                            pick(rng, &["=", "=", "=", "=", "<=>"])
+                        } else {
+                            pick(rng, &["=", "=", "<"])
+                        };
+                        format!("({}.{left} {op} {name}.{right})", pick(rng, &visible))
+                    });
+                    from += &format!(
+                        " {kind} JOIN {source} {name} ON {}",
+                        conditions.collect::<Vec<_>>().join(" AND ")
+                    );
+                    visible.extend((!kind.contains(' ')).then_some(name));
+                }
+                let sums: Vec<_> = visible
+                    .iter()
+                    .map(|name| format!("sum({name}.{})", pick(rng, &["id", "x"])))
+                    .collect();
+                let sql = format!("SELECT count(*), {} FROM {from}", sums.join(", "));
+                assert_eq!(
+                    rows(&ctx, &sql).await,
+                    rows_of(plain.sql(&sql).await.unwrap()).await,
+                    "{sql}"
+                );
+            }
+        });
+    });
+}
+
+#[tokio::test]
+async fn the_selective_join_goes_first_and_its_keys_reach_the_large_scan() {
+    let x = Int64Array::from_iter_values((0..20_000).map(|n| n * 7919 % 20_000));
+    let (ctx, _) =
+        cached_and_plain(&numbered(vec![("x", Arc::new(x))]), &[(BATCH_SIZE, "1000")]).await;
+    let sql =
+        "SELECT count(*) FROM t a JOIN t b ON a.id = b.id JOIN t c ON b.x = c.x WHERE c.id < 100";
+    assert_eq!(rows(&ctx, sql).await, ["100"]);
+    let text = plan_text(&ctx, sql).await;
+    assert_eq!(text.matches("join_keys=").count(), 2, "{text}");
+    assert_eq!(metric(&ctx, sql, "build_input_rows").await, 200, "{text}");
+    assert!(metric(&ctx, sql, "input_rows").await <= 200, "{text}");
+}
+
+#[tokio::test]
+async fn a_filter_stays_on_its_own_column_when_another_has_the_same_name() {
+    let ctx = context_with(&[]).await;
+    let folder = tempfile::tempdir().unwrap();
+    let tables = [
+        ("a", "SELECT * FROM (VALUES ('1', '10', 7), ('2', '20', 7)) v(id, k, m)"),
+        ("b", "SELECT CAST(value AS VARCHAR) AS id, 5 AS m FROM range(999)"),
+        ("c", "SELECT '1' AS id"),
+    ];
+    for (name, query) in tables {
+        let path = folder.path().join(format!("{name}.parquet"));
+        rows(&ctx, &format!("COPY ({query}) TO '{}'", path.display())).await;
+        ctx.register_parquet(name, path.to_str().unwrap(), Default::default()).await.unwrap();
+    }
+    for cached in ["a", "b", "c", "a"] {
+        assert_eq!(
+            rows(&ctx, "SELECT a.id, b.id FROM b JOIN a ON a.k = b.id JOIN c ON c.id = a.id").await,
+            ["1,10"]
+        );
+        let outer =
+            "SELECT a.id FROM b RIGHT JOIN a ON a.id = b.id WHERE a.m = 0 OR b.m = 5 ORDER BY 1";
+        assert_eq!(rows(&ctx, outer).await, ["1", "2"]);
+        assert_eq!(
+            rows(
+                &ctx,
+                "SELECT a.m, b.m FROM a JOIN b ON a.k = b.id ORDER BY b.m DESC, a.m LIMIT 1"
+            )
+            .await,
+            ["7,5"]
+        );
+        rows(&ctx, &format!("CACHE TABLE {cached}")).await;
+    }
+}
+
+#[tokio::test]
+async fn a_join_on_keys_that_have_no_bounds_works_cached() {
+    let ctx = context_with(&[]).await;
+    rows(&ctx, "CACHE TABLE t AS SELECT MAP {'a': 1} AS m").await;
+    assert_eq!(rows(&ctx, "SELECT count(*) FROM t a JOIN t b ON a.m = b.m").await, ["1"]);
+}
