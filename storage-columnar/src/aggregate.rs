@@ -2,12 +2,14 @@
 
 mod arithmetic;
 mod groups;
+mod span;
 
 use arrow::array::ArrayRef;
 
 pub use self::arithmetic::Arithmetic;
 use self::arithmetic::Evaluator;
 pub use self::groups::{Groups, Key};
+pub use self::span::SpanAggregator;
 use crate::{Bounds, EncodedBatch, Result, Selection};
 
 /// How a group's values are folded into one.
@@ -21,6 +23,17 @@ pub enum Fold {
     Min,
     /// The greatest.
     Max,
+}
+
+impl Fold {
+    /// What no values come to.
+    fn start(self) -> i64 {
+        match self {
+            Self::Count | Self::Sum => 0,
+            Self::Min => i64::MAX,
+            Self::Max => i64::MIN,
+        }
+    }
 }
 
 /// A figure to compute for each group, of the rows where none of its columns is null.
@@ -63,21 +76,35 @@ impl Aggregator {
     /// Adds the groups of the selected rows, of which there must be some. Returns them, for the caller
     /// to compute figures of its own.
     pub fn push(&mut self, chunk: &EncodedBatch, selection: &Selection) -> Result<Groups> {
-        let (groups, key_values) = Groups::new(&mut self.keys, chunk, selection)?;
-        self.key_values.iter_mut().zip(key_values).for_each(|(all, values)| all.push(values));
+        let is_whole = self.keys.is_empty() && selection.is_all();
         let mut evaluator = Evaluator::new(chunk, selection);
+        let (mut summed, mut others) = (Vec::new(), Vec::new());
         for (measure, totals) in self.measures.iter().zip(&mut self.totals) {
-            if self.keys.is_empty() && selection.is_all() && measure.read_off(chunk, totals)? {
+            if is_whole && measure.read_off(chunk, totals)? {
                 continue;
             }
-            let nulls = evaluator.nulls(&measure.of)?;
+            match (measure.fold, evaluator.nulls(&measure.of)?) {
+                (Fold::Sum, None) => summed.push((evaluator.values(&measure.of)?, totals)),
+                (_, nulls) => others.push((measure, nulls, totals)),
+            }
+        }
+
+        let columns: Vec<_> = summed.iter().map(|(values, _)| &values[..]).collect();
+        let (groups, key_values) = Groups::new(&mut self.keys, &columns, chunk, selection)?;
+        self.key_values.iter_mut().zip(key_values).for_each(|(all, values)| all.push(values));
+        for ((_, totals), sums) in summed.into_iter().zip(&groups.sums) {
+            totals.counts.extend(groups.counts());
+            totals.values.extend(sums);
+        }
+        for (measure, nulls, totals) in others {
             let groups = groups.without(nulls.as_ref());
             totals.counts.extend(groups.counts());
+            let start = measure.fold.start();
             totals.values.extend(match measure.fold {
                 Fold::Count => groups.counts().to_vec(),
-                Fold::Sum => groups.fold(&evaluator.values(&measure.of)?, 0, i64::wrapping_add),
-                Fold::Min => groups.fold(&evaluator.values(&measure.of)?, i64::MAX, i64::min),
-                Fold::Max => groups.fold(&evaluator.values(&measure.of)?, i64::MIN, i64::max),
+                Fold::Sum => groups.fold(&evaluator.values(&measure.of)?, start, i64::wrapping_add),
+                Fold::Min => groups.fold(&evaluator.values(&measure.of)?, start, i64::min),
+                Fold::Max => groups.fold(&evaluator.values(&measure.of)?, start, i64::max),
             });
         }
         self.groups += groups.counts().len();

@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use bytes::{Buf, BufMut};
 
 use crate::kernel::fold::{count_runs, reduce};
-use crate::kernel::mask::set_range;
+use crate::kernel::mask::{Lookup, set_range};
 use crate::kernel::packed::{Packed, in_ranges};
 use crate::selection::empty_mask;
 use crate::wire::{ensure, get_vec, put_slice};
@@ -98,7 +98,14 @@ impl Codes {
     }
 
     /// Keeps the rows whose code passes.
-    pub(crate) fn retain(&self, passes: impl Fn(u64) -> bool + Copy, selection: &mut Selection) {
+    pub(crate) fn retain_looked_up(&self, lookup: Lookup, selection: &mut Selection) {
+        match &self.layout {
+            Layout::Packed(packed) => packed.retain_looked_up(lookup, selection),
+            _ => self.retain(|code| lookup.passes(code), selection),
+        }
+    }
+
+    fn retain(&self, passes: impl Fn(u64) -> bool, selection: &mut Selection) {
         match &self.layout {
             Layout::Constant if passes(self.max) => {}
             Layout::Constant => selection.clear(),

@@ -80,7 +80,7 @@ pub trait Coded {
     fn entries(&self, codes: &[u32]) -> Result<ArrayRef>;
 
     /// The entry number of each selected row. That of a null is any valid one.
-    fn codes(&self, selection: &Selection) -> Vec<u32>;
+    fn codes(&self, selection: &Selection) -> Result<Vec<u32>>;
 
     /// The first entry's ordinal, if each entry's is one more than the last's. What is learnt of such
     /// entries holds in other chunks too.

@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, new_null_array};
 use arrow::compute::concat;
+use arrow::datatypes::DataType;
 
 use crate::distinct::Distinct;
+use crate::granules::Granules;
 use crate::{Coded, Column, EncodedBatch, Result, Selection, kernel};
 
 /// An expression that the caller evaluates. It gives equal results for equal rows, and is only ever
@@ -17,6 +19,13 @@ pub trait Function: Debug + Send + Sync {
 
     /// One result for each of `rows`, given an array for each of its columns.
     fn evaluate(&self, arguments: Vec<ArrayRef>, rows: usize) -> Result<ArrayRef>;
+
+    /// For a function of one column that gives the same for all [ordinals](crate::ordinal) with one
+    /// quotient by some number: that number, and the column's type. It may then be given the
+    /// multiple at or below a selected row's value.
+    fn granule(&self) -> Option<(u64, &DataType)> {
+        None
+    }
 
     /// One result for each selected row of a chunk.
     fn evaluate_selected(&self, chunk: &EncodedBatch, selection: &Selection) -> Result<ArrayRef> {
@@ -35,12 +44,12 @@ pub(crate) fn codes_with_nulls(
     column: &Column,
     coded: &dyn Coded,
     selection: &Selection,
-) -> Vec<u32> {
-    let mut codes = coded.codes(selection);
+) -> Result<Vec<u32>> {
+    let mut codes = coded.codes(selection)?;
     if let Some(nulls) = column.selected_nulls(selection) {
         (!nulls.inner()).set_indices().for_each(|row| codes[row] = coded.entry_count() as u32);
     }
-    codes
+    Ok(codes)
 }
 
 /// The values of codes from [`codes_with_nulls`].
@@ -89,22 +98,25 @@ impl Memo {
     ) -> Result<Option<(Vec<u32>, ArrayRef)>> {
         let &[column] = self.function.columns() else { return Ok(None) };
         let column = chunk.column(column)?;
-        let Some(coded) = column.coded().filter(|coded| 2 * coded.entry_count() <= chunk.rows())
-        else {
+        let granules = self
+            .function
+            .granule()
+            .map(|(granule, data_type)| Granules::new(column, data_type.clone(), granule));
+        let coded = granules
+            .as_ref()
+            .map_or(column.coded(), |granules| Some(granules.as_ref()? as &dyn Coded));
+        let Some(coded) = coded.filter(|coded| coded.entry_count() <= chunk.rows() / 2) else {
             return Ok(None);
         };
         let count = coded.entry_count();
         let start = self.cover(coded.first_consecutive(), count);
         let mut table = [&self.numbers[start..start + count], &[UNSEEN]].concat();
-        let codes = codes_with_nulls(column, coded, selection);
-        let look_up = |table: &[u32]| {
-            kernel::fold::map(&codes, |code| table[(code as usize).min(table.len() - 1)])
-        };
-        let mut places = look_up(&table);
+        let codes = codes_with_nulls(column, coded, selection)?;
+        let mut places = kernel::fold::look_up(&codes, &table);
         if kernel::fold::reduce(&places, 0, u32::max) == UNSEEN {
             self.learn(coded, &codes, &mut table)?;
             self.numbers[start..start + count].copy_from_slice(&table[..count]);
-            places = look_up(&table);
+            places = kernel::fold::look_up(&codes, &table);
         }
         Ok(self.results.clone().map(|results| (places, results)))
     }

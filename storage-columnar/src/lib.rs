@@ -38,6 +38,7 @@ mod error;
 mod filter;
 mod format;
 mod function;
+mod granules;
 mod kernel;
 pub mod ordinal;
 mod pattern;
@@ -51,7 +52,7 @@ mod summary;
 mod test;
 mod wire;
 
-pub use aggregate::{Aggregator, Arithmetic, Fold, Groups, Key, Measure, Totals};
+pub use aggregate::{Aggregator, Arithmetic, Fold, Groups, Key, Measure, SpanAggregator, Totals};
 pub use batch::EncodedBatch;
 pub use column::Column;
 pub use encoder::{BatchEncoder, can_concat};

@@ -18,9 +18,12 @@ impl Pattern {
     }
 
     pub(crate) fn matches(&self, text: &[u8]) -> bool {
-        let rest = text
-            .strip_prefix(&self.prefix[..])
-            .and_then(|rest| rest.strip_suffix(&self.suffix[..]));
+        // Comparing with nothing would still cost a call.
+        let rest =
+            if self.prefix.is_empty() { Some(text) } else { text.strip_prefix(&self.prefix[..]) };
+        let rest = rest.and_then(|rest| {
+            if self.suffix.is_empty() { Some(rest) } else { rest.strip_suffix(&self.suffix[..]) }
+        });
         let after = |rest, part: &Finder| -> Option<&[u8]> {
             let rest: &[u8] = rest;
             Some(&rest[part.find(rest)? + part.needle().len()..])

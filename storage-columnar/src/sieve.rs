@@ -1,3 +1,5 @@
+use crate::kernel::mask::Lookup;
+
 /// A sieve is exact if its keys lie no further apart than this, or than 64 for each key.
 const EXACT_SPAN: u64 = 1 << 24;
 /// Bounds this close are checked key by key, to see if any between them passes.
@@ -15,7 +17,7 @@ impl Sieve {
     pub fn new(keys: &[i64]) -> Self {
         let extremes = crate::ordinal::extremes(keys);
         let span = extremes.map_or(0, |(min, max)| (max - min) as u64);
-        let bits = span.min(EXACT_SPAN.max(64 * keys.len() as u64));
+        let bits = span.min((64 * keys.len() as u64).clamp(EXACT_SPAN, u32::MAX.into()));
         let mut words = vec![0; (bits as usize / 64 + 1).next_power_of_two()];
         let last = words.len() - 1;
         keys.iter().for_each(|&key| words[(key as u64 / 64) as usize & last] |= 1 << (key & 63));
@@ -27,10 +29,8 @@ impl Sieve {
         size_of_val(&self.words[..])
     }
 
-    /// Tells whether a key passes. The closure holds copies, which loops keep in registers.
-    #[inline(always)]
-    pub(crate) fn passes(&self) -> impl Fn(u64) -> bool + Copy {
-        crate::kernel::mask::wrapping_lookup(&self.words)
+    pub(crate) fn lookup(&self) -> Lookup<'_> {
+        Lookup::new(&self.words)
     }
 
     /// Whether it is quick to see that no key from `min` to `max` passes.

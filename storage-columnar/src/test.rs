@@ -48,8 +48,7 @@ impl Test {
                 with_ordinal!(data_type, T => mark_ordinals(&ordinal::natives::<T>(array), set, &mut mask))
             }
             Self::Sifted(sieve) => with_ordinal!(data_type, T => {
-                let passes = sieve.passes();
-                mark_each(&ordinal::natives::<T>(array), &mut mask, move |value| passes(value.ordinal() as u64));
+                sieve.lookup().mark(&ordinal::natives::<T>(array), &mut mask, |value| value.ordinal() as u64);
             }),
             _ => {
                 return self.evaluate_strings(

@@ -374,3 +374,19 @@ fn a_spark_setting_that_means_nothing_here_warns_once() {
     assert_eq!(text(&output.stdout), "");
     assert!(output.status.success());
 }
+
+#[test]
+fn partition_folders_are_columns_and_must_agree() {
+    let folder = Folder::with(&[
+        ("sales/year=2024/part.csv", "n\n1\n"),
+        ("sales/year=2025/part.csv", "n\n2\n"),
+        ("both/year=2024/part.csv", "n,year\n1,2024\n"),
+        ("mixed/part.csv", "n\n1\n"),
+        ("mixed/year=2025/part.csv", "n\n2\n"),
+    ]);
+    assert_eq!(folder.table("sales"), "n,year\n1,2024\n2,2025\n");
+    assert_eq!(folder.table("both"), "n,year\n1,2024\n");
+    let cached = "CACHE TABLE t; SELECT n FROM t WHERE year = '2025'";
+    assert_eq!(folder.print("csv", &["--table", "t=sales"], cached), "n\n2\n");
+    assert!(folder.error(&["--table", "t=mixed"]).contains("year=2025/part.csv is not in folders"));
+}

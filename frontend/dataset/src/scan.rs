@@ -5,6 +5,7 @@ mod chunks;
 mod estimate;
 mod exec;
 mod expression;
+mod granule;
 mod hints;
 mod output;
 mod predicate;

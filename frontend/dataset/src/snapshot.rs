@@ -4,6 +4,8 @@ mod layout;
 mod source;
 mod store;
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use charcloth_storage_columnar::{ColumnEncoding, ColumnarFormat, Summary};
@@ -50,6 +52,8 @@ pub(crate) struct Snapshot {
     source: Option<RepeatableSource>,
     /// Partitions that were evicted and then did not fit again, so that no query tries in vain.
     given_up: Mutex<Vec<usize>>,
+    /// The free memory when blocks were last written.
+    room: AtomicU64,
 }
 
 impl Snapshot {
@@ -96,6 +100,7 @@ impl Snapshot {
         source: Option<RepeatableSource>,
     ) -> Arc<Self> {
         Arc::new(Self {
+            room: store.free_memory().into(),
             store,
             partitions,
             summary: OnceLock::new(),
@@ -105,9 +110,15 @@ impl Snapshot {
         })
     }
 
-    /// Computes evicted blocks again. False if blocks are lost that cannot be computed alone.
+    /// Computes evicted blocks again. False if the whole should be filled anew: blocks are lost
+    /// that cannot be computed alone, or those that did not fit may do so now.
     pub async fn restore(&self, state: &SessionState) -> Result<bool> {
         let mut lost = self.missing();
+        let has_left_out =
+            self.partitions.iter().any(Option::is_none) || !self.given_up.lock().is_empty();
+        if has_left_out && self.store.has_much_more_room(self.room.load(Relaxed)) {
+            return Ok(false);
+        }
         lost.retain(|partition| {
             self.partitions[*partition].is_some() && !self.given_up.lock().contains(partition)
         });
@@ -118,6 +129,7 @@ impl Snapshot {
             .iter()
             .map(|&partition| Ok((partition, source.read(partition, state.task_ctx())?)));
         self.store.write_all(streams.collect::<Result<_>>()?).await?;
+        self.room.store(self.store.free_memory(), Relaxed);
         self.given_up
             .lock()
             .extend(lost.into_iter().filter(|&partition| self.store.status(partition).is_none()));

@@ -6,7 +6,7 @@ use arrow::compute::take;
 
 use crate::distinct::Distinct;
 use crate::function::{codes_with_nulls, entries_with_nulls};
-use crate::kernel::fold::{combine, reduce, scatter};
+use crate::kernel::fold::{combine, count_and_sum, reduce, scatter};
 use crate::{Coded, EncodedBatch, Memo, Result, Selection};
 
 /// With few groups, neighbouring rows would wait for each other's sums, so each group gets this many
@@ -51,7 +51,7 @@ impl Key {
                 if let Some(coded) = column.coded() {
                     let size = coded.entry_count() + usize::from(column.valid().is_some());
                     return Ok((
-                        codes_with_nulls(column, coded, selection),
+                        codes_with_nulls(column, coded, selection)?,
                         Domain::Entries(coded, size),
                     ));
                 }
@@ -100,6 +100,8 @@ pub struct Groups {
     slot_count: usize,
     occupied: Vec<u32>,
     counts: Vec<i64>,
+    /// The groups' sums of each of the columns that were given with the keys.
+    pub(super) sums: Vec<Vec<i64>>,
 }
 
 impl Groups {
@@ -109,6 +111,7 @@ impl Groups {
     /// The groups, and an array with each one's value for each key.
     pub(super) fn new(
         keys: &mut [Key],
+        summed: &[&[i64]],
         chunk: &EncodedBatch,
         selection: &Selection,
     ) -> Result<(Self, Vec<ArrayRef>)> {
@@ -120,7 +123,7 @@ impl Groups {
         if slot_count > Self::MOST_SLOTS {
             let values = domains.iter().zip(codes).map(|(domain, codes)| domain.values(codes));
             return Ok((
-                Self::of_slots((0..rows as u32).collect(), rows),
+                Self::of_slots((0..rows as u32).collect(), rows, summed),
                 values.collect::<Result<_>>()?,
             ));
         }
@@ -132,6 +135,10 @@ impl Groups {
                 slot_count,
                 occupied: vec![0],
                 counts: vec![rows as i64],
+                sums: summed
+                    .iter()
+                    .map(|values| vec![reduce(values, 0, i64::wrapping_add)])
+                    .collect(),
             };
             return Ok((whole, Vec::new()));
         };
@@ -139,7 +146,7 @@ impl Groups {
             let size = domain.size() as u32;
             combine(&mut slots, &codes, move |slot, code| slot * size + code);
         }
-        let groups = Self::of_slots(slots, slot_count);
+        let groups = Self::of_slots(slots, slot_count, summed);
         let mut stride = slot_count as u32;
         let values = domains.iter().map(|domain| {
             let size = domain.size() as u32;
@@ -150,20 +157,48 @@ impl Groups {
         Ok((groups, values))
     }
 
-    fn of_slots(mut cells: Vec<u32>, slot_count: usize) -> Self {
+    fn of_slots(mut cells: Vec<u32>, slot_count: usize, summed: &[&[i64]]) -> Self {
         let lanes = if slot_count <= MOST_SLOTS_WITH_LANES { LANES } else { 1 };
         if lanes > 1 {
-            let cell = |(row, slot): (usize, &mut u32)| {
-                *slot = *slot * LANES as u32 + (row % LANES) as u32
-            };
-            cells.iter_mut().enumerate().for_each(cell);
+            for (row, cell) in (0..cells.len() as u32).zip(&mut cells) {
+                *cell = *cell * LANES as u32 + row % LANES as u32;
+            }
         }
-        let occupied = (0..slot_count as u32).collect();
-        let mut groups = Self { cells, lanes, slot_count, occupied, counts: Vec::new() };
-        groups.counts = groups.count();
-        groups.occupied.retain(|&slot| groups.counts[slot as usize] > 0);
-        groups.counts.retain(|&count| count > 0);
+        let mut groups = Self {
+            cells,
+            lanes,
+            slot_count,
+            occupied: Vec::new(),
+            counts: Vec::new(),
+            sums: Vec::new(),
+        };
+        for columns in summed.chunks(3).chain(summed.is_empty().then_some(summed)) {
+            let mut totals = vec![[0; 4]; groups.cell_count()];
+            match *columns {
+                [] => count_and_sum(&mut totals, &groups.cells, []),
+                [a] => count_and_sum(&mut totals, &groups.cells, [a]),
+                [a, b] => count_and_sum(&mut totals, &groups.cells, [a, b]),
+                [a, b, c, ..] => count_and_sum(&mut totals, &groups.cells, [a, b, c]),
+            }
+            let total = |slot: u32, figure: usize| {
+                let cells = &totals[slot as usize * lanes..][..lanes];
+                cells.iter().fold(0i64, |total, cell| total.wrapping_add(cell[figure]))
+            };
+            if groups.occupied.is_empty() {
+                groups.occupied =
+                    (0..slot_count as u32).filter(|&slot| total(slot, 0) > 0).collect();
+            }
+            let mut figures = (0..=columns.len())
+                .map(|figure| groups.occupied.iter().map(|&slot| total(slot, figure)).collect());
+            groups.counts = figures.next().unwrap_or_default();
+            groups.sums.extend(figures);
+        }
         groups
+    }
+
+    /// Room for every cell and a spare one, as a power of two.
+    fn cell_count(&self) -> usize {
+        (self.slot_count * self.lanes + 1).next_power_of_two()
     }
 
     /// The number of rows in each group.
@@ -190,7 +225,7 @@ impl Groups {
         groups.cells.resize(nulls.len(), 0);
         let spare = (self.slot_count * self.lanes) as u32;
         (!nulls.inner()).set_indices().for_each(|row| groups.cells[row] = spare);
-        groups.counts = groups.count();
+        groups.counts = groups.scatter(&groups.cells, 0, |count, _| count + 1, i64::wrapping_add);
         Cow::Owned(groups)
     }
 
@@ -207,10 +242,6 @@ impl Groups {
         }
     }
 
-    fn count(&self) -> Vec<i64> {
-        self.scatter(&self.cells, 0, |count, _| count + 1, i64::wrapping_add)
-    }
-
     fn scatter<T: Copy>(
         &self,
         values: &[T],
@@ -218,7 +249,7 @@ impl Groups {
         add: impl Fn(i64, T) -> i64,
         merge: impl Fn(i64, i64) -> i64,
     ) -> Vec<i64> {
-        let mut totals = vec![start; (self.slot_count * self.lanes + 1).next_power_of_two()];
+        let mut totals = vec![start; self.cell_count()];
         scatter(&mut totals, &self.cells, values, add);
         let lanes = |slot: u32| &totals[slot as usize * self.lanes..][..self.lanes];
         self.occupied

@@ -66,7 +66,7 @@ impl EncodedColumn for Entries {
     }
 
     fn decode(&self, selection: &Selection, _: Option<NullBuffer>) -> Result<ArrayRef> {
-        Ok(take(&self.values.array, &UInt32Array::from(Coded::codes(self, selection)), None)?)
+        Ok(take(&self.values.array, &UInt32Array::from(Coded::codes(self, selection)?), None)?)
     }
 
     fn retain(&self, test: &Test, selection: &mut Selection) -> Result<()> {
@@ -91,7 +91,7 @@ impl Coded for Entries {
         Ok(take(&self.values.array, &UInt32Array::from(codes.to_vec()), None)?)
     }
 
-    fn codes(&self, selection: &Selection) -> Vec<u32> {
-        self.codes.gather(selection, |code| code as u32)
+    fn codes(&self, selection: &Selection) -> Result<Vec<u32>> {
+        Ok(self.codes.gather(selection, |code| code as u32))
     }
 }

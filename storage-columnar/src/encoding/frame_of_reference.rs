@@ -7,6 +7,7 @@ use bytes::{Buf, BufMut};
 
 use super::{Coded, ColumnEncoding, EncodedColumn, boxed};
 use crate::codes::Codes;
+use crate::kernel::mask::Lookup;
 use crate::ordinal::{self, Ordinal, with_ordinal};
 use crate::wire::ensure;
 use crate::{Result, Selection, Test, kernel};
@@ -152,8 +153,8 @@ impl EncodedColumn for Numbers {
                 codes.retain_ranges(&set.to_codes(codes.max(), ordinal, first_code), selection);
             }
             Test::Sifted(sieve) => {
-                let passes = sieve.passes();
-                codes.retain(move |code| passes(ordinal(code) as u64), selection);
+                let lookup = Lookup { base: *base as u32, step: *step as u32, ..sieve.lookup() };
+                codes.retain_looked_up(lookup, selection);
             }
             _ => super::retain_decoded(self, test, selection)?,
         }
@@ -180,8 +181,8 @@ impl Coded for Numbers {
         ordinal::to_array(&self.data_type, &ordinals, None)
     }
 
-    fn codes(&self, selection: &Selection) -> Vec<u32> {
-        self.frame.codes.gather(selection, |code| code as u32)
+    fn codes(&self, selection: &Selection) -> Result<Vec<u32>> {
+        Ok(self.frame.codes.gather(selection, |code| code as u32))
     }
 
     fn first_consecutive(&self) -> Option<i128> {

@@ -14,6 +14,30 @@ vectorised! {
         values.iter().map(|&value| op(value)).collect()
     }
 
+    /// The table's entry for each code, or `u32::MAX` where it has none.
+    pub(crate) fn look_up(codes: &[u32], table: &[u32]) -> Vec<u32> {
+        codes.iter().map(|&code| table.get(code as usize).copied().unwrap_or(u32::MAX)).collect()
+    }
+
+    /// As [`scatter`], counting the rows and summing up to three columns. A pass costs about the
+    /// same however many of the four it does.
+    pub(crate) fn count_and_sum<const N: usize>(
+        totals: &mut [[i64; 4]],
+        slots: &[u32],
+        columns: [&[i64]; N],
+    ) {
+        let Some(last) = totals.len().checked_sub(1) else { return };
+        let totals = &mut totals[..=last];
+        let columns = columns.map(|column| &column[..slots.len()]);
+        for (row, &slot) in slots.iter().enumerate() {
+            let [count, sums @ ..] = &mut totals[slot as usize & last];
+            *count += 1;
+            for (sum, column) in sums.iter_mut().zip(columns) {
+                *sum = sum.wrapping_add(column[row]);
+            }
+        }
+    }
+
     pub(crate) fn reduce<T: Copy, A, F: Fn(A, T) -> A>(values: &[T], start: A, op: F) -> A {
         values.iter().fold(start, |total, &value| op(total, value))
     }

@@ -75,12 +75,38 @@ fn mark_scalar<T: Copy>(values: &[T], mask: &mut [u64], passes: impl Fn(T) -> bo
     }
 }
 
-/// Reads a table's bit at a place that wraps round. The table is a power of two long.
-#[inline(always)]
-pub(crate) fn wrapping_lookup(table: &[u64]) -> impl Fn(u64) -> bool + Copy {
-    move |place| match table.len().checked_sub(1) {
-        Some(last) => table[(place / 64) as usize & last] >> (place % 64) & 1 == 1,
-        None => false,
+/// A test that reads the bit at `base + step * value` of a table, wrapping round. The table is a
+/// power of two long, and has at most 2^32 bits.
+#[derive(Clone, Copy)]
+pub(crate) struct Lookup<'a> {
+    pub(crate) table: &'a [u64],
+    pub(crate) base: u32,
+    pub(crate) step: u32,
+}
+
+impl<'a> Lookup<'a> {
+    pub(crate) fn new(table: &'a [u64]) -> Self {
+        Self { table, base: 0, step: 1 }
+    }
+
+    #[inline(always)]
+    pub(crate) fn passes(self, value: u64) -> bool {
+        let place = self.base.wrapping_add((value as u32).wrapping_mul(self.step)) as usize;
+        let last = self.table.len().checked_sub(1);
+        last.is_some_and(|last| self.table[(place / 64) & last] >> (place % 64) & 1 == 1)
+    }
+
+    /// As [`mark`].
+    pub(crate) fn mark<T: Copy>(
+        self,
+        values: &[T],
+        mask: &mut [u64],
+        widen: impl Fn(T) -> u64 + Copy,
+    ) {
+        let words = super::arch::look_up(self, values, mask, widen);
+        mark_each(&values[64 * words..], &mut mask[words..], move |value| {
+            self.passes(widen(value))
+        });
     }
 }
 

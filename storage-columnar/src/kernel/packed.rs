@@ -1,5 +1,6 @@
 //! Unsigned integers in as few bits as the largest needs, in FastLanes blocks of 1,024.
 
+use std::convert::identity;
 use std::mem::MaybeUninit;
 use std::ops::RangeInclusive;
 
@@ -9,7 +10,7 @@ use fastlanes::BitPacking;
 use num_traits::AsPrimitive;
 
 use super::arch::prefetch;
-use super::mask::{mark, mark_each, set_range, wrapping_lookup};
+use super::mask::{Lookup, mark, mark_each, set_range};
 use crate::selection::empty_mask;
 use crate::wire::{ensure, get_vec, put_slice};
 use crate::{Result, Selection};
@@ -18,7 +19,7 @@ const BLOCK: usize = 1024;
 /// Up to this many values are picked out of a block one by one, faster than unpacking it.
 const FEW_ROWS: usize = 32;
 /// With at most one row in this many selected, only those are looked up.
-const PICKED_SHARE: usize = 6;
+const PICKED_SHARE: usize = 8;
 /// Up to this many ranges are each compared with every value, faster than looking values up.
 const FEW_RANGES: usize = 6;
 /// The widest codes that are looked up in a table with a bit for each.
@@ -138,22 +139,26 @@ impl Packed {
             for range in ranges {
                 set_range(&mut table, *range.start() as usize, *range.end() as usize + 1);
             }
-            self.retain(wrapping_lookup(&table), selection);
+            self.retain_looked_up(Lookup::new(&table), selection);
         } else {
             self.retain(|value| in_ranges(ranges, value), selection);
         }
     }
 
     /// Keeps the rows whose value passes.
-    pub(crate) fn retain(&self, passes: impl Fn(u64) -> bool + Copy, selection: &mut Selection) {
-        if selection.count() * PICKED_SHARE > self.len {
-            return with_lane!(self.width, L => self.retain_by_blocks(selection, |values: &[L], mask| {
-                mark_each(values, mask, move |value| passes(Into::<u64>::into(value)));
-            }));
-        }
+    pub(crate) fn retain(&self, passes: impl Fn(u64) -> bool, selection: &mut Selection) {
         let mut verdicts = empty_mask(selection.count());
-        mark_each(&self.gather(selection, std::convert::identity), &mut verdicts, passes);
+        mark_each(&self.gather(selection, identity), &mut verdicts, passes);
         selection.retain_selected(&verdicts);
+    }
+
+    pub(crate) fn retain_looked_up(&self, lookup: Lookup, selection: &mut Selection) {
+        if selection.count() * PICKED_SHARE <= self.len {
+            return self.retain(move |value| lookup.passes(value), selection);
+        }
+        with_lane!(self.width, L => self.retain_by_blocks(selection, |values: &[L], mask| {
+            lookup.mark(values, mask, Into::into);
+        }));
     }
 
     fn retain_by_blocks<L: Lane>(
@@ -167,7 +172,7 @@ impl Packed {
         for (block, (mask, wanted)) in mask.chunks_mut(BLOCK / 64).zip(wanted).enumerate() {
             if wanted.iter().any(|&word| word != 0) {
                 self.unpack(block, &mut buffer);
-                mark(&buffer, mask);
+                mark(&buffer[..BLOCK.min(self.len - block * BLOCK)], mask);
             }
         }
         selection.retain(&mask);

@@ -3,6 +3,16 @@
 #[cfg(not(target_arch = "x86_64"))]
 pub(crate) fn prefetch(_: &[u64]) {}
 
+#[cfg(not(target_arch = "x86_64"))]
+pub(super) fn look_up<T>(
+    _: super::mask::Lookup,
+    _: &[T],
+    _: &mut [u64],
+    _: impl Fn(T) -> u64,
+) -> usize {
+    0
+}
+
 /// Gathers 64 bytes that are each 0 or 255 into one word.
 #[cfg(any(test, not(target_arch = "x86_64")))]
 #[inline(always)]
@@ -25,10 +35,15 @@ pub(crate) fn find_pairs(bytes: &[u8], classes: &[[u8; 256]; 2], found: &mut Vec
 pub(super) fn find_pairs_from(
     start: usize,
     bytes: &[u8],
-    [first, second]: &[[u8; 256]; 2],
+    classes: &[[u8; 256]; 2],
     found: &mut Vec<u32>,
 ) {
-    let next = |at: usize| bytes.get(at + 1).map_or(u8::MAX, |&byte| second[usize::from(byte)]);
-    let places = (start..bytes.len()).filter(|&at| first[usize::from(bytes[at])] & next(at) != 0);
-    found.extend(places.map(|at| at as u32));
+    found
+        .extend((start..bytes.len()).filter(|&at| is_pair(bytes, classes, at)).map(|at| at as u32));
+}
+
+#[inline(always)]
+pub(super) fn is_pair(bytes: &[u8], [first, second]: &[[u8; 256]; 2], at: usize) -> bool {
+    let next = bytes.get(at + 1).map_or(u8::MAX, |&byte| second[usize::from(byte)]);
+    first[usize::from(bytes[at])] & next != 0
 }

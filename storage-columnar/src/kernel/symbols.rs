@@ -73,12 +73,13 @@ impl Symbols {
     /// from there. Each such `n` is a class of pairs of codes, and no text is decompressed.
     pub(crate) fn search(&self, codes: &[u8], needle: &[u8]) -> Vec<u32> {
         let [mut first, mut second] = [[0u8; 256]; 2];
-        let escaped = (usize::from(needle[0]), &needle[..1]);
         let bytes = self.symbols.map(|symbol| symbol.to_u64().to_le_bytes());
         let symbols = bytes.iter().zip(self.lengths).map(|(bytes, length)| &bytes[..length.into()]);
-        for (code, symbol) in
-            symbols.enumerate().filter(|(_, symbol)| !symbol.is_empty()).chain([escaped])
-        {
+        let symbols = symbols.enumerate().filter(|(_, symbol)| !symbol.is_empty());
+        // A byte that has no symbol of its own can follow an escape, where it looks like a code.
+        let is_escaped = |byte: u8| !symbols.clone().any(|(_, symbol)| symbol == [byte]);
+        let escaped = is_escaped(needle[0]).then(|| (usize::from(needle[0]), &needle[..1]));
+        for (code, symbol) in symbols.clone().chain(escaped) {
             for cut in 1..needle.len().min(9) {
                 let (head, tail) = needle.split_at(cut);
                 let ends_head = symbol.iter().rev().take(cut).eq(head.iter().rev());
@@ -90,7 +91,9 @@ impl Symbols {
             first[code] |=
                 u8::from(symbol.windows(needle.len()).any(|part| part.iter().eq(needle)));
         }
-        second[usize::from(ESCAPE_CODE)] = u8::MAX;
+        for cut in (1..needle.len().min(9)).filter(|&cut| is_escaped(needle[cut])) {
+            second[usize::from(ESCAPE_CODE)] |= 1 << (cut % 8);
+        }
         second.iter_mut().for_each(|classes| *classes |= u8::from(needle.len() <= 8));
         let mut found = Vec::new();
         super::arch::find_pairs(codes, &[first, second], &mut found);

@@ -2,6 +2,7 @@
 
 use std::arch::x86_64::*;
 
+use super::mask::Lookup;
 use super::portable;
 
 /// Asks for memory that is about to be read.
@@ -23,7 +24,51 @@ pub(crate) fn to_bits(flags: &[u8; 64]) -> u64 {
     })
 }
 
-/// As [`portable::find_pairs_from`] the start, but it may mark more places.
+/// Does the first part of [`Lookup::mark`], and returns how many words of `mask` that was.
+pub(super) fn look_up<T: Copy>(
+    lookup: Lookup,
+    values: &[T],
+    mask: &mut [u64],
+    widen: impl Fn(T) -> u64,
+) -> usize {
+    if !is_x86_feature_detected!("avx2") || !(1..=1 << 26).contains(&lookup.table.len()) {
+        return 0;
+    }
+    // SAFETY: the processor has AVX2, and the table has a size that the function takes.
+    unsafe { look_up_avx2(lookup, values, mask, widen) }
+}
+
+/// # Safety
+///
+/// The table must have from 1 to 2^26 words.
+#[target_feature(enable = "avx2")]
+unsafe fn look_up_avx2<T: Copy>(
+    lookup: Lookup,
+    values: &[T],
+    mask: &mut [u64],
+    widen: impl Fn(T) -> u64,
+) -> usize {
+    let splat = |value: u32| _mm256_set1_epi32(value.cast_signed());
+    let (base, step, last) =
+        (splat(lookup.base), splat(lookup.step), splat(2 * lookup.table.len() as u32 - 1));
+    let words = values.as_chunks::<64>().0;
+    for (word, values) in mask.iter_mut().zip(words) {
+        let mut narrow = [0u32; 64];
+        narrow.iter_mut().zip(values).for_each(|(narrow, &value)| *narrow = widen(value) as u32);
+        for (part, eight) in narrow.as_chunks::<8>().0.iter().enumerate() {
+            let places = _mm256_add_epi32(base, _mm256_mullo_epi32(bytemuck::cast(*eight), step));
+            let indices = _mm256_and_si256(_mm256_srli_epi32::<5>(places), last);
+            // SAFETY: no index is above `last`, which is that of the table's last 32 bits.
+            let found =
+                unsafe { _mm256_i32gather_epi32::<4>(lookup.table.as_ptr().cast(), indices) };
+            let at_top = _mm256_sllv_epi32(found, _mm256_andnot_si256(places, splat(31)));
+            *word |= (_mm256_movemask_ps(_mm256_castsi256_ps(at_top)) as u64) << (8 * part);
+        }
+    }
+    words.len()
+}
+
+/// [`portable::find_pairs_from`] the start.
 pub(crate) fn find_pairs(bytes: &[u8], classes: &[[u8; 256]; 2], found: &mut Vec<u32>) {
     // SAFETY: the processor has AVX2.
     let done =
@@ -31,8 +76,8 @@ pub(crate) fn find_pairs(bytes: &[u8], classes: &[[u8; 256]; 2], found: &mut Vec
     portable::find_pairs_from(done.unwrap_or(0), bytes, classes, found);
 }
 
-/// A byte is taken to be in a class if each of its halves is the half of some member, which two
-/// shuffles tell for 32 bytes at once. Returns how far it came.
+/// A byte may be in a class if each of its halves is the half of some member, which two shuffles tell
+/// for 32 bytes at once. Only those places are looked at. Returns how far it came.
 #[target_feature(enable = "avx2")]
 fn find_pairs_avx2(bytes: &[u8], classes: &[[u8; 256]; 2], found: &mut Vec<u32>) -> usize {
     let [first, second] = classes.each_ref().map(|classes| {
@@ -54,9 +99,18 @@ fn find_pairs_avx2(bytes: &[u8], classes: &[[u8; 256]; 2], found: &mut Vec<u32>)
             _mm256_and_si256(classify(&bytes[..32], first), classify(&bytes[1..33], second));
         u64::from(!_mm256_movemask_epi8(_mm256_cmpeq_epi8(shared, _mm256_setzero_si256())) as u32)
     };
-    let windows = bytes.windows(65).step_by(64);
-    let mask: Vec<_> = windows.map(|window| hits(window) | hits(&window[32..]) << 32).collect();
-    found.extend(super::mask::set_bits(&mask, super::mask::count_ones(&mask)));
+    let mut mask = vec![0; bytes.len().saturating_sub(1) / 64];
+    for (word, window) in mask.iter_mut().zip(bytes.windows(65).step_by(64)) {
+        *word = hits(window) | hits(&window[32..]) << 32;
+    }
+    let mut places = super::mask::set_bits(&mask, super::mask::count_ones(&mask));
+    let mut kept = 0;
+    for next in 0..places.len() {
+        let at = places[next];
+        places[kept] = at;
+        kept += usize::from(portable::is_pair(bytes, classes, at as usize));
+    }
+    found.extend(&places[..kept]);
     64 * mask.len()
 }
 
@@ -82,8 +136,17 @@ mod tests {
             super::prefetch(&vec![0; bytes.len()]);
             super::find_pairs(&bytes, &classes, &mut found);
             portable::find_pairs_from(0, &bytes, &classes, &mut exact);
-            prop_assert!(found.is_sorted_by(|a, b| a < b) && found.iter().all(|&at| (at as usize) < bytes.len()));
-            prop_assert!(exact.iter().all(|at| found.contains(at)));
+            prop_assert_eq!(found, exact);
+        }
+
+        #[test]
+        fn a_look_up_marks_what_it_passes(table in vec(any::<u64>(), 8), words in 0..4usize, values in vec(any::<u64>(), 0..200), base: u32, step: u32) {
+            let lookup = super::Lookup { table: &table[..1 << words], base, step };
+            let mut mask = vec![0; values.len().div_ceil(64)];
+            lookup.mark(&values, &mut mask, |value| value);
+            for (row, &value) in values.iter().enumerate() {
+                prop_assert_eq!(mask[row / 64] >> (row % 64) & 1 == 1, lookup.passes(value));
+            }
         }
     }
 }

@@ -150,6 +150,11 @@ impl BlockManager {
         self.node.stores.memory.used()
     }
 
+    /// The bytes of the on-heap budget that neither blocks nor computations hold.
+    pub fn free_memory(&self) -> u64 {
+        self.node.stores.memory.on_heap.free()
+    }
+
     /// The on-heap and off-heap budgets together.
     pub fn max_memory(&self) -> u64 {
         self.node.stores.memory.capacity()

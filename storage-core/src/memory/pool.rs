@@ -37,6 +37,10 @@ impl MemoryPool {
         self.used.load(SeqCst)
     }
 
+    pub(crate) fn free(&self) -> u64 {
+        self.capacity.saturating_sub(self.taken.load(SeqCst))
+    }
+
     /// Takes free memory, or changes nothing and says how much is missing.
     pub(crate) fn take(&self, bytes: u64) -> Result<(), u64> {
         let fits = |taken: u64| bytes <= self.capacity.saturating_sub(taken);

@@ -2,11 +2,15 @@
 
 mod arithmetic;
 mod partial;
+mod span;
 mod state;
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use charcloth_storage_columnar::{Bounds, ColumnSummary, Function, Groups, Key, Measure, Summary};
+use charcloth_storage_columnar::{
+    Bounds, ColumnSummary, Function, Groups, Key, Measure, SpanAggregator, Summary,
+};
 use datafusion::arrow::datatypes::Schema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::config::ConfigOptions;
@@ -25,6 +29,8 @@ use super::predicate::column;
 const MOST_GROUPS: usize = 1024;
 /// How many results a function of a column whose values repeat is taken to have.
 const COMPUTED_GROUPS: usize = 16;
+/// The most memory that a partition takes for a slot for every key in a span.
+const LARGEST_SPAN_BYTES: usize = 32 << 20;
 
 #[derive(Debug)]
 pub(crate) struct AggregateInScan;
@@ -60,6 +66,8 @@ pub(super) struct Aggregation {
     measures: Vec<Measure>,
     /// One for each aggregate function.
     states: Vec<State>,
+    /// The one key's column and all its ordinals, if they are to be grouped by their place in them.
+    span: Option<(usize, RangeInclusive<i64>)>,
 }
 
 fn into_scan(aggregate: &AggregateExec) -> Option<CacheScanExec> {
@@ -74,21 +82,53 @@ fn into_scan(aggregate: &AggregateExec) -> Option<CacheScanExec> {
         keys.push(key);
         groups = groups.saturating_mul(values);
     }
+    let chunk_rows = input.scan.request.snapshot.format().batch_size();
+    let (measures, states) = plan_states(aggregate, &input, chunk_rows)?;
+    let mut aggregation = Aggregation { keys, measures, states, span: None };
+    let mut rows = groups.saturating_mul(summary.chunk_rows.len()).min(summary.rows());
+    match aggregation.keys[..] {
+        // Without keys there is no hashing to save, and DataFusion has faster accumulators.
+        [] if !aggregation.states.iter().all(State::is_native) => return None,
+        _ if groups <= MOST_GROUPS => {}
+        [Key::Column(column)] if is_clustered(summary.columns.get(column)?, summary) => {}
+        [Key::Column(column)] => {
+            let (measures, states) = plan_states(aggregate, &input, summary.rows())?;
+            let span =
+                span(column, &measures, &input).filter(|_| states.iter().all(State::is_native))?;
+            rows = span.clone().count();
+            aggregation =
+                Aggregation { measures, states, span: Some((column, span)), ..aggregation };
+        }
+        _ => return None,
+    }
+    Some(input.scan.aggregated(aggregation, aggregate.schema(), rows))
+}
+
+/// A native sum may be of up to `rows` values.
+fn plan_states(
+    aggregate: &AggregateExec,
+    input: &Input,
+    rows: usize,
+) -> Option<(Vec<Measure>, Vec<State>)> {
     let mut measures = Vec::new();
     let functions = aggregate.aggr_expr().iter().zip(aggregate.filter_expr());
-    let states = functions
-        .map(|(function, filter)| State::plan(function, filter.as_ref(), &input, &mut measures));
-    let states = states.collect::<Option<Vec<_>>>()?;
-    // Without keys there is no hashing to save, and DataFusion has faster accumulators.
-    let pays = match keys[..] {
-        [] => states.iter().all(State::is_native),
-        [Key::Column(column)] if is_clustered(summary.columns.get(column)?, summary) => true,
-        _ => groups <= MOST_GROUPS,
+    let states = functions.map(|(function, filter)| {
+        State::plan(function, filter.as_ref(), input, rows, &mut measures)
+    });
+    let states = states.collect::<Option<_>>()?;
+    Some((measures, states))
+}
+
+/// A column's ordinals, if there are few enough for each to have a slot, and more rows than that.
+fn span(column: usize, measures: &[Measure], input: &Input) -> Option<RangeInclusive<i64>> {
+    let Bounds::Ordinals { min, max, .. } = input.summary().columns.get(column)?.statistics.bounds
+    else {
+        return None;
     };
-    let groups = groups.saturating_mul(summary.chunk_rows.len()).min(summary.rows());
-    pays.then(|| {
-        input.scan.aggregated(Aggregation { keys, measures, states }, aggregate.schema(), groups)
-    })
+    let span = min.try_into().ok()?..=max.try_into().ok()?;
+    let (rows, ..) = input.scan.size()?;
+    let fits = SpanAggregator::memory_size(&span, measures) <= LARGEST_SPAN_BYTES;
+    (fits && (max - min) as f64 <= rows).then_some(span)
 }
 
 /// Whether each chunk has a narrow range of values that the others do not, as when rows are in order.
@@ -114,7 +154,8 @@ fn key(expr: &Expr, table: &Schema, summary: &Summary) -> Option<(Key, usize)> {
     }
     let expression = Expression::new(expr, table).ok()?;
     let &[column] = expression.columns() else { return None };
-    let repeats = 2 * summary.columns.get(column)?.entries <= summary.rows();
+    let repeats = expression.granule().is_some()
+        || 2 * summary.columns.get(column)?.entries <= summary.rows();
     repeats.then_some((Key::Computed(expression.memoised()), entries(column)?.min(COMPUTED_GROUPS)))
 }
 

@@ -243,7 +243,7 @@ impl ExecutionPlan for CacheScanExec {
             .get(partition)
             .ok_or_else(|| internal_datafusion_err!("the scan has no partition {partition}"))?;
         let output: Box<dyn Output> = match &self.aggregation {
-            Some(aggregation) => Box::new(aggregation.start(self.schema())),
+            Some(aggregation) => aggregation.start(self.schema(), &context),
             None => Box::new(Rows::new(self.request.projection.clone(), self.schema(), self.fetch)),
         };
         let filters = (self.predicate.clone(), self.hints.follow());

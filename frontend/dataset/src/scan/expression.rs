@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use charcloth_storage_columnar::{ColumnarError, Function, Memo, ordinal, strings};
 use datafusion::arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
-use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::{Column, LambdaExpr};
 use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr_common::physical_expr::is_volatile;
+
+use super::granule::granule;
 
 pub(super) type Expr = Arc<dyn PhysicalExpr>;
 
@@ -20,6 +22,7 @@ pub(super) struct Expression {
     expr: Expr,
     columns: Vec<usize>,
     schema: SchemaRef,
+    granule: Option<u64>,
 }
 
 impl Expression {
@@ -28,13 +31,18 @@ impl Expression {
         let mut columns: Vec<_> = collect_columns(expr).iter().map(Column::index).collect();
         columns.sort_unstable();
         columns.dedup();
+        let granule = if let [only] = columns[..] {
+            granule(expr, table.field(only).data_type())
+        } else {
+            None
+        };
         let expr = replace_columns(expr, |column| {
             Arc::new(Column::new(
                 column.name(),
                 columns.partition_point(|&place| place < column.index()),
             ))
         })?;
-        Ok(Self { expr, schema: Arc::new(table.project(&columns)?), columns })
+        Ok(Self { expr, schema: Arc::new(table.project(&columns)?), columns, granule })
     }
 
     pub fn memoised(self) -> Memo {
@@ -45,6 +53,10 @@ impl Expression {
 impl Function for Expression {
     fn columns(&self) -> &[usize] {
         &self.columns
+    }
+
+    fn granule(&self) -> Option<(u64, &DataType)> {
+        Some((self.granule?, self.schema.field(0).data_type()))
     }
 
     fn evaluate(&self, arguments: Vec<ArrayRef>, rows: usize) -> Result<ArrayRef, ColumnarError> {

@@ -36,6 +36,15 @@ impl Store {
         Self::new(&self.blocks, level, Arc::clone(&self.format))
     }
 
+    pub fn free_memory(&self) -> u64 {
+        self.blocks.free_memory()
+    }
+
+    /// Whether an eighth of the budget has come free since `free_then` was.
+    pub fn has_much_more_room(&self, free_then: u64) -> bool {
+        self.free_memory() > free_then + self.blocks.max_memory() / 8
+    }
+
     fn id(&self, partition: usize) -> BlockId {
         BlockId::Rdd { rdd: self.rdd, partition: partition as u32 }
     }

@@ -4,13 +4,17 @@ use std::sync::Arc;
 use arrow::array::*;
 use arrow::compute::concat_batches;
 use arrow::datatypes::DataType::*;
+use arrow::datatypes::{Int64Type, TimeUnit};
 use charcloth_tests::arrays::{array, flat_types};
 use charcloth_tests::encoding::assert_same;
 use charcloth_tests::{for_seeds, pick};
 use datafusion::error::Result;
+use datafusion::execution::memory_pool::MemoryConsumer;
+use datafusion::physical_plan::collect;
 use datafusion::prelude::DataFrame;
+use proptest::prelude::RngExt;
 
-use super::{BATCH_SIZE, block_on, cached_and_plain, numbered, plan_text};
+use super::{BATCH_SIZE, block_on, cached_and_plain, numbered, plan, plan_text};
 use crate::support::{rows, rows_of};
 
 async fn table(frame: Result<DataFrame>) -> Result<RecordBatch> {
@@ -70,7 +74,7 @@ fn aggregates_in_the_scan_agree_with_datafusion() {
                     "sum(n % 7)",
                     "sum(2)",
                 ];
-                let functions: Vec<_> = (0..pick(rng, &[1, 3]))
+                let functions: Vec<_> = (0..pick(rng, &[1, 3, 6]))
                     .map(|n| format!("{} AS f{n}", pick(rng, &functions)))
                     .collect();
                 let filter = pick(rng, &["true", "true", "id % 3 = 0", "id >= 600", "n > 0"]);
@@ -160,4 +164,71 @@ async fn rows_in_key_order_are_grouped_in_the_scan() {
     let sql = "SELECT count(*), min(n), max(n) FROM (SELECT count(*) AS n FROM t GROUP BY k)";
     assert!(plan_text(&ctx, sql).await.contains("partial_aggregate"));
     assert_eq!(rows(&ctx, sql).await, ["10000,3,3"]);
+}
+
+#[tokio::test]
+async fn many_integer_keys_are_grouped_in_the_scan_with_or_without_memory_for_their_span() {
+    let key =
+        Int32Array::from_iter((0..30_000).map(|n| (n % 101 > 0).then_some(n * 7919 % 5000 - 2500)));
+    let value =
+        Int64Array::from_iter((0..30_000).map(|n| (n % 5000 > 9 && n % 7 > 0).then_some(n - 9000)));
+    let batch = numbered(vec![("k", Arc::new(key)), ("v", Arc::new(value))]);
+    let (ctx, plain) =
+        cached_and_plain(&batch, &[("spark.sql.defaultCacheStorageLevel", "DISK_ONLY")]).await;
+    let sql = "SELECT k, count(*), count(v), sum(v * 2), min(v), max(v), avg(v) FROM t WHERE id > 5 GROUP BY k ORDER BY k";
+    let expected = rows_of(plain.sql(sql).await.unwrap()).await;
+    assert!(rows(&ctx, sql).await == expected);
+
+    let mut scan = plan(&ctx, sql).await;
+    while let Some(&child) = scan.children().first() {
+        scan = Arc::clone(child);
+    }
+    let counted = async || {
+        let batches = collect(Arc::clone(&scan), ctx.task_ctx()).await.unwrap();
+        let counts =
+            batches.iter().flat_map(|batch| batch.column(1).as_primitive::<Int64Type>().values());
+        (counts.clone().count(), counts.sum::<i64>())
+    };
+    assert_eq!(counted().await, (5001, 29_994));
+    let query = MemoryConsumer::new("a large query").register(&ctx.runtime_env().memory_pool);
+    query.grow(ctx.block_manager().execution_memory().budget() as usize);
+    assert!(matches!(counted().await, (5002.., 29_994)));
+}
+
+#[test]
+fn calendar_functions_of_timestamps_agree_with_datafusion() {
+    for_seeds(24, |rng| {
+        let (start, gap) =
+            (pick(rng, &[-90_000_000, 0, 1_711_500_000_000]), pick(rng, &[700, 60_000, 5_000_000]));
+        let millis = (0..1500)
+            .map(|n| rng.random_bool(0.9).then(|| start + n * gap + rng.random_range(0..3 * gap)));
+        let millis = TimestampMillisecondArray::from_iter(millis);
+        let zone = pick(rng, &[None, None, Some("UTC".into()), Some("+05:45".into())]);
+        let data_type = Timestamp(
+            pick(rng, &[TimeUnit::Second, TimeUnit::Microsecond, TimeUnit::Nanosecond]),
+            zone,
+        );
+        let batch = numbered(vec![("ts", arrow::compute::cast(&millis, &data_type).unwrap())]);
+        block_on(async {
+            let (ctx, plain) = cached_and_plain(&batch, &[(BATCH_SIZE, "200")]).await;
+            let keys = [
+                "CAST(ts AS DATE)",
+                "date_trunc('week', ts)",
+                "date_trunc('hour', ts)",
+                "extract(month FROM ts)",
+                "extract(dow FROM ts) * 100 + extract(hour FROM ts)",
+                "extract(minute FROM ts)",
+                "extract(second FROM ts)",
+            ];
+            for key in keys {
+                let sql = format!(
+                    "SELECT {key}, count(*) FROM t WHERE extract(hour FROM ts) <> 3 OR id < 9 GROUP BY 1 ORDER BY 1"
+                );
+                assert!(
+                    rows(&ctx, &sql).await == rows_of(plain.sql(&sql).await.unwrap()).await,
+                    "{sql} on {data_type}"
+                );
+            }
+        });
+    });
 }

@@ -110,13 +110,13 @@ async fn a_plan_that_is_not_repeatable_is_filled_again_whole() {
 }
 
 #[tokio::test]
-async fn partitions_that_do_not_fit_are_read_from_the_source_with_pushdown() {
+async fn partitions_are_read_from_the_source_with_pushdown_until_they_fit() {
     let (ctx, _folder, totals) =
         two_files("MEMORY_ONLY", &[("spark.storage.unrollMemoryThreshold", "1024")]).await;
     let query = MemoryConsumer::new("a large query").register(&ctx.runtime_env().memory_pool);
     query.grow(ctx.block_manager().execution_memory().budget() as usize - 800_000);
     rows(&ctx, "CACHE TABLE t").await;
-    drop(query);
+    query.shrink(50 << 20);
 
     let shown = rows(&ctx, "SHOW CACHE").await;
     assert!(shown[0].starts_with("t,MEMORY_ONLY,1,2,50000,"), "{shown:?}");
@@ -132,4 +132,9 @@ async fn partitions_that_do_not_fit_are_read_from_the_source_with_pushdown() {
             && text.contains("projection=[id], file_type=parquet, predicate=id@0 = 7"),
         "{text}"
     );
+
+    drop(query);
+    assert_eq!(rows(&ctx, TOTALS).await, totals);
+    let shown = rows(&ctx, "SHOW CACHE").await;
+    assert!(shown[0].starts_with("t,MEMORY_ONLY,2,2,100000,"), "{shown:?}");
 }

@@ -4,7 +4,7 @@ use std::path::{self, Path};
 use std::sync::Arc;
 use std::{io, slice};
 
-use datafusion::arrow::datatypes::{Schema, SchemaRef};
+use datafusion::arrow::datatypes::{DataType, Schema, SchemaRef};
 use datafusion::arrow::error::ArrowError;
 use datafusion::datasource::listing::{ListingOptions, ListingTableUrl};
 use datafusion::datasource::listing::{ListingTable, ListingTableConfig};
@@ -34,6 +34,8 @@ pub enum TableError {
     Unreadable { file: String, source: DataFusionError },
     #[error("the header of {0} differs from that of {1}")]
     MixedHeaders(String, String),
+    #[error("{0} is not in folders for the partition columns {1:?}, as other files are")]
+    MixedPartitions(String, Vec<String>),
     #[error("its header is one column with {0:?} in it; {LAYOUT}")]
     OtherDelimiter(char),
     #[error("{0}: {1}; {LAYOUT}")]
@@ -75,12 +77,20 @@ async fn open(session: &SessionContext, path: &str) -> Result<Arc<ListingTable>,
     if file_type.is_delimited() {
         check_headers(&files, &schemas)?;
     }
-    let schema = Schema::try_merge(schemas.into_iter().map(Arc::unwrap_or_clone))?;
+    let mut schema = Schema::try_merge(schemas.into_iter().map(Arc::unwrap_or_clone))?;
     if schema.fields().is_empty() {
         return Err(TableError::Empty);
     }
 
-    let options = ListingOptions::new(format).with_file_extension(&file_type.extension);
+    let mut options = ListingOptions::new(format).with_file_extension(&file_type.extension);
+    // Folders such as `year=2024` are columns too, unless the files have them all already.
+    let keys = partition_keys(&url, &files)?;
+    if !keys.iter().all(|key| schema.column_with_name(key).is_some()) {
+        schema.fields =
+            schema.fields.iter().filter(|f| !keys.contains(f.name())).cloned().collect();
+        options.table_partition_cols =
+            keys.into_iter().map(|key| (key, DataType::Utf8View)).collect();
+    }
     let config =
         ListingTableConfig::new(url).with_listing_options(options).with_schema(Arc::new(schema));
     let statistics = state.runtime_env().cache_manager.get_file_statistic_cache();
@@ -121,6 +131,20 @@ fn common_type(files: &[ObjectMeta]) -> Result<FileType, TableError> {
     };
     match types.find(|other| other.extension != first.extension) {
         Some(other) => Err(TableError::MixedExtensions(first.extension, other.extension)),
+        None => Ok(first),
+    }
+}
+
+/// DataFusion's own inference looks at ten files, and its scan passes over those that differ.
+fn partition_keys(url: &ListingTableUrl, files: &[ObjectMeta]) -> Result<Vec<String>, TableError> {
+    let keys = |file: &ObjectMeta| -> Vec<String> {
+        let mut folders: Vec<_> = url.strip_prefix(&file.location).into_iter().flatten().collect();
+        folders.pop();
+        folders.iter().filter_map(|folder| Some(folder.split_once('=')?.0.to_owned())).collect()
+    };
+    let first = files.first().map(keys).unwrap_or_default();
+    match files.iter().find(|file| keys(file) != first) {
+        Some(odd) => Err(TableError::MixedPartitions(odd.location.to_string(), first)),
         None => Ok(first),
     }
 }

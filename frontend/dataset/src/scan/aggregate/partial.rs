@@ -10,9 +10,11 @@ use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::compute::concat;
 use datafusion::arrow::datatypes::{DataType, SchemaRef};
 use datafusion::error::Result;
+use datafusion::execution::TaskContext;
 use datafusion::logical_expr::EmitTo;
 
 use super::Aggregation;
+use super::span::Spanned;
 use super::state::{Accumulated, Figure, State};
 use crate::error::columnar_error;
 use crate::scan::expression::Expression;
@@ -20,35 +22,69 @@ use crate::scan::output::{Output, SMALLEST_BATCH, batch_of};
 
 impl Aggregation {
     /// The output of one partition. `schema` has the keys, and then each function's state.
-    pub fn start(self: &Arc<Self>, schema: SchemaRef) -> impl Output + use<> {
-        Partial {
+    pub fn start(self: &Arc<Self>, schema: SchemaRef, context: &TaskContext) -> Box<dyn Output> {
+        if let Some(spanned) = Spanned::start(self, &schema, context) {
+            return Box::new(spanned);
+        }
+        Box::new(Partial {
             aggregator: Aggregator::new(self.keys.clone(), self.measures.clone()),
             accumulated: vec![Vec::new(); self.states.len()],
             plan: Arc::clone(self),
             schema,
-        }
+        })
     }
-}
 
-struct Partial {
-    plan: Arc<Aggregation>,
-    schema: SchemaRef,
-    aggregator: Aggregator,
-    /// For each function that is not native, the state's columns from each waiting chunk.
-    accumulated: Vec<Vec<Vec<ArrayRef>>>,
-}
-
-impl Output for Partial {
-    fn columns(&self) -> Vec<usize> {
-        let keys = self.plan.keys.iter().flat_map(|key| key.columns()).copied();
-        let measures = self.plan.measures.iter().flat_map(|measure| measure.of.columns());
-        let expressions = self.plan.states.iter().filter_map(|state| match state {
+    pub(super) fn columns(&self) -> Vec<usize> {
+        let keys = self.keys.iter().flat_map(|key| key.columns()).copied();
+        let measures = self.measures.iter().flat_map(|measure| measure.of.columns());
+        let expressions = self.states.iter().filter_map(|state| match state {
             State::Accumulated(state) => Some(state.arguments.iter().chain(&state.filter)),
             State::Native(..) => None,
         });
         keys.chain(measures)
             .chain(expressions.flatten().flat_map(Expression::columns).copied())
             .collect()
+    }
+
+    /// Puts the states after the keys' `columns`, and empties `accumulated`.
+    pub(super) fn batch(
+        &self,
+        schema: &SchemaRef,
+        mut columns: Vec<ArrayRef>,
+        totals: &[Totals],
+        accumulated: &mut [Waiting],
+        rows: usize,
+    ) -> Result<RecordBatch> {
+        for (place, state) in self.states.iter().enumerate() {
+            if let State::Native(measure, figures) = state {
+                for &figure in *figures {
+                    let data_type = schema.field(columns.len()).data_type();
+                    columns.push(array_of(figure, &totals[*measure], data_type)?);
+                }
+            }
+            let chunks = accumulated.get_mut(place).map(std::mem::take).unwrap_or_default();
+            for column in 0..chunks.first().map_or(0, Vec::len) {
+                let parts: Vec<_> = chunks.iter().map(|chunk| chunk[column].as_ref()).collect();
+                columns.push(concat(&parts)?);
+            }
+        }
+        batch_of(schema, columns, rows)
+    }
+}
+
+/// The columns of one function's state, from each waiting chunk. A native function has none.
+type Waiting = Vec<Vec<ArrayRef>>;
+
+struct Partial {
+    plan: Arc<Aggregation>,
+    schema: SchemaRef,
+    aggregator: Aggregator,
+    accumulated: Vec<Waiting>,
+}
+
+impl Output for Partial {
+    fn columns(&self) -> Vec<usize> {
+        self.plan.columns()
     }
 
     fn push(&mut self, chunk: &EncodedBatch, selection: &Selection) -> Result<()> {
@@ -77,25 +113,8 @@ impl Output for Partial {
         if rows == 0 {
             return Ok(None);
         }
-        let (mut columns, totals) = self.aggregator.take().map_err(columnar_error)?;
-        for (state, waiting) in self.plan.states.iter().zip(&mut self.accumulated) {
-            if let State::Native(measure, figures) = state {
-                for &figure in *figures {
-                    columns.push(array_of(
-                        figure,
-                        &totals[*measure],
-                        self.schema.field(columns.len()).data_type(),
-                    )?);
-                }
-            }
-            let chunks = std::mem::take(waiting);
-            for column in 0..chunks.first().map_or(0, Vec::len) {
-                columns.push(concat(&Vec::from_iter(
-                    chunks.iter().map(|chunk| chunk[column].as_ref()),
-                ))?);
-            }
-        }
-        batch_of(&self.schema, columns, rows).map(Some)
+        let (keys, totals) = self.aggregator.take().map_err(columnar_error)?;
+        self.plan.batch(&self.schema, keys, &totals, &mut self.accumulated, rows).map(Some)
     }
 }
 

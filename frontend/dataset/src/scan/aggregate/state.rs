@@ -48,6 +48,7 @@ impl State {
         function: &Arc<AggregateFunctionExpr>,
         filter: Option<&Expr>,
         input: &Input,
+        summed_rows: usize,
         measures: &mut Vec<Measure>,
     ) -> Option<Self> {
         if function.is_distinct() || !function.order_bys().is_empty() {
@@ -59,7 +60,7 @@ impl State {
             .map(|expr| input.on_table(expr))
             .collect::<Option<Vec<_>>>()?;
         if let ([argument], None) = (&arguments[..], filter)
-            && let Some((measure, figures)) = native(function, argument, input)
+            && let Some((measure, figures)) = native(function, argument, input, summed_rows)
         {
             let place = measures.iter().position(|known| *known == measure).unwrap_or_else(|| {
                 measures.push(measure);
@@ -119,6 +120,7 @@ fn native(
     function: &AggregateFunctionExpr,
     argument: &Expr,
     input: &Input,
+    summed_rows: usize,
 ) -> Option<(Measure, &'static [Figure])> {
     let (table, summary) = (input.table(), input.summary());
     let udf: &dyn Any = function.fun().inner().as_ref();
@@ -149,9 +151,9 @@ fn native(
             }
             _ => (argument, numeric_type(value_type)?.0),
         };
-        let rows = input.scan.request.snapshot.format().batch_size();
+
         let bounded = Bounded::of(argument, table, summary)
-            .filter(|bounded| bounded.scale == scale && bounded.sums_safely(rows))?;
+            .filter(|bounded| bounded.scale == scale && bounded.sums_safely(summed_rows))?;
         (
             Fold::Sum,
             bounded.arithmetic,
