@@ -72,14 +72,20 @@ impl Filter {
     /// The rows that pass.
     pub fn select(&mut self, chunk: &EncodedBatch) -> Result<Selection> {
         let mut selection = Selection::all(chunk.rows());
+        self.retain(chunk, &mut selection)?;
+        Ok(selection)
+    }
+
+    /// Keeps the selected rows that pass.
+    pub fn retain(&mut self, chunk: &EncodedBatch, selection: &mut Selection) -> Result<()> {
         for condition in &mut self.conditions {
             if selection.is_empty() {
                 break;
             }
-            condition.apply(chunk, &mut selection)?;
+            condition.apply(chunk, selection)?;
         }
         self.reorder();
-        Ok(selection)
+        Ok(())
     }
 
     fn reorder(&mut self) {

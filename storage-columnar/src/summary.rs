@@ -1,9 +1,13 @@
 use arrow::array::ArrayRef;
+use arrow::compute::kernels::cmp;
 
 use crate::encoder::decoded_size;
 use crate::kernel::fold::count_runs;
 use crate::ordinal::{self, with_ordinal};
-use crate::{Column, ColumnarError, Described, EncodedBatch, Result, Statistics};
+use crate::{Column, ColumnarError, Described, EncodedBatch, Result, Statistics, strings};
+
+/// The most pairs of a chunk's rows that are compared.
+const COMPARED_PAIRS: usize = 1024;
 
 /// What a planner wants to know of many chunks.
 #[derive(Debug, Clone, Default)]
@@ -25,6 +29,10 @@ pub struct ColumnSummary {
     pub entries: usize,
     /// The sum over chunks of the most distinct values that each can hold.
     pub distinct: usize,
+    /// How many pairs of rows, half a chunk apart, were compared.
+    pub compared_pairs: usize,
+    /// How many of those pairs were equal.
+    pub equal_pairs: usize,
 }
 
 impl Described for Summary {
@@ -53,6 +61,8 @@ impl Summary {
             column.decoded_size += other.decoded_size;
             column.entries += other.entries;
             column.distinct += other.distinct;
+            column.compared_pairs += other.compared_pairs;
+            column.equal_pairs += other.equal_pairs;
         }
     }
 
@@ -62,7 +72,14 @@ impl Summary {
             let runs =
                 with_ordinal!(array.data_type(), T => count_runs(&ordinal::natives::<T>(array)));
             let span = column.coded().map(|coded| coded.entry_count());
+            let pairs = (array.len() / 2).min(COMPARED_PAIRS);
+            let is_flat = runs.is_some() || strings::supports(array.data_type());
+            let equal = is_flat
+                .then(|| cmp::eq(&array.slice(0, pairs), &array.slice(array.len() / 2, pairs)).ok())
+                .flatten();
             ColumnSummary {
+                compared_pairs: pairs,
+                equal_pairs: equal.map_or(0, |equal| equal.true_count()),
                 statistics: column.statistics().clone(),
                 decoded_size: decoded_size(array),
                 entries: span.unwrap_or(chunk.rows()),

@@ -8,6 +8,7 @@ mod keys;
 mod order;
 mod sideways;
 mod size;
+mod streams;
 
 use std::sync::Arc;
 
@@ -16,12 +17,14 @@ use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::joins::utils::{ColumnIndex, build_join_schema};
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
 use datafusion::physical_plan::projection::ProjectionExec;
 
 pub(crate) use self::keys::JoinKeys;
 use self::order::InnerJoins;
 use self::size::Size;
+pub(crate) use self::streams::{KeyColumn, collect_keys, sift_rows};
 use crate::scan::column;
 
 type Plan = Arc<dyn ExecutionPlan>;
@@ -59,7 +62,8 @@ fn arrange(plan: Plan, config: &ConfigOptions) -> Result<Plan> {
     match plan.downcast_ref::<HashJoinExec>().filter(|join| !join.null_aware) {
         Some(join) => match (Size::of(join.left()), Size::of(join.right())) {
             (Some(left), Some(right))
-                if right.rows < left.rows && join.join_type().supports_swap() =>
+                if right.bytes(join.right()) < left.bytes(join.left())
+                    && join.join_type().supports_swap() =>
             {
                 join.swap_inputs(mode_for(&right, config))
             }
@@ -92,12 +96,9 @@ fn passed_columns(projection: &ProjectionExec) -> impl Iterator<Item = Option<us
 }
 
 /// The side and place that each of a join's columns comes from.
-fn column_origins(
-    join: &HashJoinExec,
-) -> Vec<datafusion::physical_plan::joins::utils::ColumnIndex> {
+fn column_origins(join: &HashJoinExec) -> Vec<ColumnIndex> {
     let (left, right) = (join.left().schema(), join.right().schema());
-    let (_, all) =
-        datafusion::physical_plan::joins::utils::build_join_schema(&left, &right, join.join_type());
+    let (_, all) = build_join_schema(&left, &right, join.join_type());
     match &join.projection {
         Some(projection) => projection.iter().map(|&place| all[place].clone()).collect(),
         None => all,

@@ -20,7 +20,7 @@ use crate::plan::{CachedTable, for_each_node};
 use crate::scan::SnapshotTable;
 use crate::session::Purpose;
 use crate::source::provider_as;
-use crate::tap::TapExec;
+use crate::tap::Role;
 use crate::write::Writes;
 
 /// Wraps the session's own planner.
@@ -63,7 +63,7 @@ impl QueryPlanner for CachePlanner {
         if is_explain || writes.is_empty() {
             return Ok(physical);
         }
-        Ok(TapExec::resetting(physical, writes))
+        Ok(Role::Reset(writes).over(physical))
     }
 }
 

@@ -5,15 +5,15 @@ use std::sync::{Arc, Weak};
 
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_optimizer::filter_pushdown::FilterPushdown;
+
 use datafusion::prelude::SessionConfig;
 
 use crate::dataframe::LazyCacheFactory;
+use crate::guard;
 use crate::join::PlanCachedJoins;
 use crate::manager::CacheManager;
 use crate::plan::UseCaches;
 use crate::planner::CachePlanner;
-use crate::pushdown::SafePushdown;
 use crate::scan::AggregateInScan;
 use crate::version::disable_listing_cache;
 
@@ -40,6 +40,7 @@ impl CacheManager {
 
         let mut builder = SessionStateBuilder::new_from_existing(state);
         if is_first {
+            guard::install(&mut builder);
             add_physical_rules(&mut builder.physical_optimizers().get_or_insert_default().rules);
         }
         let rules = &mut builder.analyzer().get_or_insert_default().rules;
@@ -56,9 +57,6 @@ impl CacheManager {
 }
 
 fn add_physical_rules(rules: &mut Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>>) {
-    for rule in rules.iter_mut().filter(|rule| (rule.as_ref() as &dyn Any).is::<FilterPushdown>()) {
-        *rule = Arc::new(SafePushdown(Arc::clone(rule)));
-    }
     // Both come after what statistics alone can answer, and before exchanges are put in the plan.
     let place =
         rules.iter().position(|rule| rule.name() == "join_selection").map_or(0, |place| place + 1);

@@ -15,7 +15,6 @@ use datafusion::error::Result;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::ExecutionPlanProperties;
-use parking_lot::Mutex;
 
 pub(crate) use self::layout::Layout;
 pub(crate) use self::source::RepeatableSource;
@@ -50,10 +49,10 @@ pub(crate) struct Snapshot {
     summary: OnceLock<Summary>,
     layout: Layout,
     source: Option<RepeatableSource>,
-    /// Partitions that were evicted and then did not fit again, so that no query tries in vain.
-    given_up: Mutex<Vec<usize>>,
-    /// The free memory when blocks were last written.
-    room: AtomicU64,
+    /// How many queries have found a block evicted.
+    misses: AtomicU64,
+    /// The memory that running queries left to blocks as it was filled.
+    room: u64,
 }
 
 impl Snapshot {
@@ -100,39 +99,36 @@ impl Snapshot {
         source: Option<RepeatableSource>,
     ) -> Arc<Self> {
         Arc::new(Self {
-            room: store.free_memory().into(),
+            room: store.room(),
             store,
             partitions,
             summary: OnceLock::new(),
             layout,
             source,
-            given_up: Mutex::default(),
+            misses: AtomicU64::new(0),
         })
     }
 
     /// Computes evicted blocks again. False if the whole should be filled anew: blocks are lost
     /// that cannot be computed alone, or those that did not fit may do so now.
     pub async fn restore(&self, state: &SessionState) -> Result<bool> {
-        let mut lost = self.missing();
-        let has_left_out =
-            self.partitions.iter().any(Option::is_none) || !self.given_up.lock().is_empty();
-        if has_left_out && self.store.has_much_more_room(self.room.load(Relaxed)) {
+        if self.partitions.iter().any(Option::is_none) && self.store.has_much_more_room(self.room) {
             return Ok(false);
         }
-        lost.retain(|partition| {
-            self.partitions[*partition].is_some() && !self.given_up.lock().contains(partition)
-        });
+        let mut lost = self.missing();
+        lost.retain(|&partition| self.partitions[partition].is_some());
         let (false, Some(source)) = (lost.is_empty(), &self.source) else {
             return Ok(lost.is_empty());
         };
+        // Tables that keep evicting each other would be encoded anew by every query. Trying ever more
+        // seldom leaves the other queries to read the source, which costs less.
+        if !(self.misses.fetch_add(1, Relaxed) + 1).is_power_of_two() {
+            return Ok(true);
+        }
         let streams = lost
             .iter()
             .map(|&partition| Ok((partition, source.read(partition, state.task_ctx())?)));
         self.store.write_all(streams.collect::<Result<_>>()?).await?;
-        self.room.store(self.store.free_memory(), Relaxed);
-        self.given_up
-            .lock()
-            .extend(lost.into_iter().filter(|&partition| self.store.status(partition).is_none()));
         Ok(true)
     }
 

@@ -1,4 +1,4 @@
-//! A physical node that passes its input through unchanged.
+//! A physical node that passes its input on, and does one small thing beside.
 
 use std::fmt;
 use std::sync::Arc;
@@ -12,51 +12,61 @@ use datafusion::physical_plan::{
     StatisticsArgs,
 };
 
+use crate::join::{KeyColumn, collect_keys, sift_rows};
 use crate::write::Writes;
 
-/// Shows an unfilled entry in `EXPLAIN`, resets entries when a write has run, or stops filters
-/// from being pushed down.
+type Plan = Arc<dyn ExecutionPlan>;
+
 #[derive(Debug)]
 pub(crate) struct TapExec {
-    input: Arc<dyn ExecutionPlan>,
-    role: Role,
+    pub input: Plan,
+    pub role: Role,
 }
 
 #[derive(Clone, Debug)]
-enum Role {
+pub(crate) enum Role {
+    /// Shows an unfilled entry in `EXPLAIN`.
     Unfilled { name: String },
+    /// Resets entries when a write has run.
     Reset(Arc<Writes>),
+    /// Stands in an optimizer rule's way.
     Fence,
+    /// Collects the keys of a join's build side.
+    CollectKeys(Vec<KeyColumn>),
+    /// Drops the rows that are not among a join's keys.
+    Sift(KeyColumn),
+}
+
+impl Role {
+    pub fn over(self, input: Plan) -> Plan {
+        Arc::new(TapExec { input, role: self })
+    }
 }
 
 impl TapExec {
-    pub fn unfilled(input: Arc<dyn ExecutionPlan>, name: &str) -> Arc<dyn ExecutionPlan> {
-        let role = Role::Unfilled { name: name.to_owned() };
-        Arc::new(Self { input, role })
-    }
-
-    pub fn fence(input: Arc<dyn ExecutionPlan>) -> Arc<dyn ExecutionPlan> {
-        Arc::new(Self { input, role: Role::Fence })
-    }
-
-    pub fn behind_fence(plan: &Arc<dyn ExecutionPlan>) -> Option<Arc<dyn ExecutionPlan>> {
-        let tap = plan.downcast_ref::<Self>().filter(|tap| matches!(tap.role, Role::Fence))?;
-        Some(Arc::clone(&tap.input))
-    }
-
-    pub fn resetting(input: Arc<dyn ExecutionPlan>, writes: Arc<Writes>) -> Arc<dyn ExecutionPlan> {
-        let role = Role::Reset(writes);
-        Arc::new(Self { input, role })
+    pub fn is_for_join(&self) -> bool {
+        matches!(self.role, Role::CollectKeys(_) | Role::Sift(_))
     }
 }
 
 impl DisplayAs for TapExec {
     fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        match (&self.role, format) {
-            (Role::Unfilled { name }, DisplayFormatType::TreeRender) => write!(f, "name={name}"),
-            (Role::Unfilled { name }, _) => write!(f, "{}: name={name}", self.name()),
-            (_, DisplayFormatType::TreeRender) => Ok(()),
-            _ => f.write_str(self.name()),
+        let keys = |columns: &[KeyColumn]| {
+            let schema = self.schema();
+            let names: Vec<_> =
+                columns.iter().map(|(place, _)| schema.field(*place).name().as_str()).collect();
+            format!("keys=[{}]", names.join(", "))
+        };
+        let detail = match &self.role {
+            Role::Unfilled { name } => format!("name={name}"),
+            Role::CollectKeys(columns) => keys(columns),
+            Role::Sift(column) => keys(std::slice::from_ref(column)),
+            Role::Reset(_) | Role::Fence => String::new(),
+        };
+        match format {
+            DisplayFormatType::TreeRender => f.write_str(&detail),
+            _ if detail.is_empty() => f.write_str(self.name()),
+            _ => write!(f, "{}: {detail}", self.name()),
         }
     }
 }
@@ -67,6 +77,8 @@ impl ExecutionPlan for TapExec {
             Role::Unfilled { .. } => "UnfilledCacheExec",
             Role::Reset(_) => "ResetCachesExec",
             Role::Fence => "FenceExec",
+            Role::CollectKeys(_) => "JoinKeysExec",
+            Role::Sift(_) => "SiftExec",
         }
     }
 
@@ -74,7 +86,7 @@ impl ExecutionPlan for TapExec {
         self.input.properties()
     }
 
-    fn children(&self) -> Vec<&Arc<dyn ExecutionPlan>> {
+    fn children(&self) -> Vec<&Plan> {
         vec![&self.input]
     }
 
@@ -93,15 +105,16 @@ impl ExecutionPlan for TapExec {
         Ok(TreeNodeRecursion::Continue)
     }
 
-    fn with_new_children(
-        self: Arc<Self>,
-        children: Vec<Arc<dyn ExecutionPlan>>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
+    fn with_new_children(self: Arc<Self>, children: Vec<Plan>) -> Result<Plan> {
         let Ok([input]) = <[_; 1]>::try_from(children) else {
             return internal_err!("{} has exactly one input", self.name());
         };
-        let role = self.role.clone();
-        Ok(Arc::new(Self { input, role }))
+        Ok(self.role.clone().over(input))
+    }
+
+    /// The scans forget their joins' keys too.
+    fn reset_state(self: Arc<Self>) -> Result<Plan> {
+        Ok(if self.is_for_join() { Arc::clone(&self.input) } else { self })
     }
 
     fn child_stats_requests(&self, partition: Option<usize>) -> Vec<ChildStats> {
@@ -125,9 +138,15 @@ impl ExecutionPlan for TapExec {
         partition: usize,
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
+        let batches = || self.input.execute(partition, Arc::clone(&context));
         match &self.role {
-            Role::Unfilled { .. } | Role::Fence => self.input.execute(partition, context),
-            Role::Reset(writes) => writes.watch(|| self.input.execute(partition, context)),
+            Role::Unfilled { .. } | Role::Fence => batches(),
+            Role::Reset(writes) => writes.watch(batches),
+            Role::CollectKeys(columns) => {
+                let partitions = self.properties().partitioning.partition_count();
+                Ok(collect_keys(batches()?, columns, (partition, partitions), &context))
+            }
+            Role::Sift(column) => Ok(sift_rows(batches()?, column.clone())),
         }
     }
 }

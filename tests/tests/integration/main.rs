@@ -4,6 +4,7 @@ mod budget;
 mod dataframe;
 mod encodings;
 mod freshness;
+mod guards;
 mod parquet_nan;
 mod plugins;
 mod scan;

@@ -86,7 +86,8 @@ impl InnerJoins {
         }
         while let Some((rows, a, b)) = self.smallest_join() {
             let (b, a) = (self.inputs.remove(b), self.inputs.remove(a));
-            let (build, probe) = if a.size.rows <= b.size.rows { (a, b) } else { (b, a) };
+            let (build, probe) =
+                if a.size.bytes(&a.plan) <= b.size.bytes(&b.plan) { (a, b) } else { (b, a) };
             let joined = self.join(&build, &probe, rows, config)?;
             self.inputs.push(joined);
         }

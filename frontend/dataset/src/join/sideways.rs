@@ -6,13 +6,14 @@ use charcloth_storage_columnar::ordinal;
 use datafusion::common::tree_node::Transformed;
 use datafusion::common::{JoinSide, JoinType, NullEquality};
 use datafusion::error::Result;
-use datafusion::physical_plan::aggregates::AggregateExec;
+use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::joins::HashJoinExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 
-use super::keys::{JoinKeys, JoinKeysExec};
+use super::JoinKeys;
+use crate::tap::{Role, TapExec};
 
 use super::{Plan, column_origins, passed_columns};
 use crate::scan::{CacheScanExec, column};
@@ -43,7 +44,7 @@ pub(super) fn pass_keys(plan: Plan) -> Result<Transformed<Plan>> {
     if wanted.is_empty() {
         return Ok(Transformed::no(plan));
     }
-    let build = Arc::new(JoinKeysExec::new(Arc::clone(join.left()), wanted));
+    let build = Role::CollectKeys(wanted).over(Arc::clone(join.left()));
     replace_children_if_necessary(plan, vec![build, probe]).map(Transformed::yes)
 }
 
@@ -65,7 +66,28 @@ fn sift(plan: &Plan, place: usize, keys: &Arc<JoinKeys>) -> Result<Option<Plan>>
             (children[child], is_sifted) = (sifted, true);
         }
     }
-    is_sifted.then(|| replace_children_if_necessary(Arc::clone(plan), children)).transpose()
+    if !is_sifted {
+        return Ok(None);
+    }
+    let sifted = replace_children_if_necessary(Arc::clone(plan), children)?;
+    Ok(Some(if invents_rows(plan) {
+        Role::Sift((place, Arc::clone(keys))).over(sifted)
+    } else {
+        sifted
+    }))
+}
+
+/// Whether leaving out some input rows can give rows that never existed, such as a group without all
+/// its members. They have to go before an expression can fail on them.
+fn invents_rows(plan: &Plan) -> bool {
+    if let Some(join) = plan.downcast_ref::<HashJoinExec>() {
+        return !matches!(
+            join.join_type(),
+            JoinType::Inner | JoinType::LeftSemi | JoinType::RightSemi
+        );
+    }
+    plan.downcast_ref::<AggregateExec>()
+        .is_some_and(|aggregate| *aggregate.mode() != AggregateMode::Partial)
 }
 
 /// The children, and their columns, whose rows only reach output rows with their own value at `place`.
@@ -88,7 +110,7 @@ fn origins(plan: &Plan, place: usize) -> Vec<(usize, usize)> {
                 .filter(|_| is_plain)
                 .and_then(|(key, _)| column(key)),
         )
-    } else if plan.is::<JoinKeysExec>() {
+    } else if plan.downcast_ref().is_some_and(TapExec::is_for_join) {
         only_child(Some(place))
     } else {
         plan.downcast_ref()

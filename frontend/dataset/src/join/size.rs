@@ -9,6 +9,10 @@ use datafusion::physical_plan::projection::ProjectionExec;
 use super::{Plan, column_origins, passed_columns};
 use crate::scan::{CacheScanExec, UNKNOWN_SELECTIVITY, column};
 
+/// The bytes taken for a value of no fixed width, and for a row's place in a hash table.
+const VARIABLE_WIDTH: usize = 48;
+const TABLE_ENTRY: usize = 64;
+
 #[derive(Debug, Clone)]
 pub(super) struct Size {
     pub rows: f64,
@@ -49,6 +53,16 @@ impl Size {
         } else {
             Some(input.grouped(plan.downcast_ref()?, plan.schema().fields().len()))
         }
+    }
+
+    /// About what a join's table of these rows would take.
+    pub fn bytes(&self, plan: &Plan) -> f64 {
+        let schema = plan.schema();
+        let widths = schema
+            .fields()
+            .iter()
+            .map(|field| field.data_type().primitive_width().unwrap_or(VARIABLE_WIDTH));
+        self.rows * (TABLE_ENTRY + widths.sum::<usize>()) as f64
     }
 
     /// A computed column may differ on every row.

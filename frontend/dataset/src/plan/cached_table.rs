@@ -15,7 +15,7 @@ use super::Lineage;
 use crate::entry::Entry;
 use crate::scan::filter_pushdown;
 use crate::session::Purpose;
-use crate::tap::TapExec;
+use crate::tap::Role;
 
 /// The planner swaps this for a snapshot. Where it has none, this runs the entry's lineage.
 #[derive(Debug)]
@@ -63,7 +63,7 @@ impl TableProvider for CachedTable {
         let lineage = ViewTable::new(Lineage::of(&self.0.key), None);
         let plan = lineage.scan(session, projection, filters, limit).await?;
         Ok(match Purpose::of(session.config()) {
-            Purpose::Explain => TapExec::unfilled(plan, &self.0.name()),
+            Purpose::Explain => Role::Unfilled { name: self.0.name() }.over(plan),
             Purpose::Query | Purpose::Fill => plan,
         })
     }

@@ -15,6 +15,7 @@ use datafusion::arrow::datatypes::Schema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
+use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
@@ -29,6 +30,8 @@ use super::predicate::column;
 const MOST_GROUPS: usize = 1024;
 /// How many results a function of a column whose values repeat is taken to have.
 const COMPUTED_GROUPS: usize = 16;
+/// Inlining a column that is used twice doubles its expression, so a chain of them has to stop.
+const LARGEST_INLINED: usize = 64;
 /// The most memory that a partition takes for a slot for every key in a span.
 const LARGEST_SPAN_BYTES: usize = 32 << 20;
 
@@ -100,6 +103,10 @@ fn into_scan(aggregate: &AggregateExec) -> Option<CacheScanExec> {
                 Aggregation { measures, states, span: Some((column, span)), ..aggregation };
         }
         _ => return None,
+    }
+    let evaluated = aggregation.states.iter().filter(|state| state.evaluates_an_expression());
+    if input.computes() && evaluated.count() > 1 {
+        return None;
     }
     Some(input.scan.aggregated(aggregation, aggregate.schema(), rows))
 }
@@ -176,6 +183,12 @@ impl<'a> Input<'a> {
         Some(Self { projections, scan })
     }
 
+    /// Whether a projection computes something, which each expression that uses it would do again.
+    fn computes(&self) -> bool {
+        let mut outputs = self.projections.iter().flat_map(|projection| projection.expr());
+        outputs.any(|output| column(&output.expr).is_none())
+    }
+
     fn table(&self) -> &'a Schema {
         self.scan.request.snapshot.format().schema()
     }
@@ -187,9 +200,14 @@ impl<'a> Input<'a> {
     /// An expression on the topmost node's output, as one on the stored columns.
     fn on_table(&self, expr: &Expr) -> Option<Expr> {
         let inline = |expr: Expr, projection: &&ProjectionExec| {
-            replace_columns(&expr, |column| Arc::clone(&projection.expr()[column.index()].expr))
+            let source = |column: &Column| Arc::clone(&projection.expr()[column.index()].expr);
+            replace_columns(&expr, source).ok().filter(|expr| node_count(expr) <= LARGEST_INLINED)
         };
-        let expr = self.projections.iter().try_fold(Arc::clone(expr), inline).ok()?;
+        let expr = self.projections.iter().try_fold(Arc::clone(expr), inline)?;
         self.scan.on_table(&expr).ok().filter(is_movable)
     }
+}
+
+fn node_count(expr: &Expr) -> usize {
+    1 + expr.children().into_iter().map(node_count).sum::<usize>()
 }

@@ -1,7 +1,7 @@
 //! What the planner is told of a scan's rows.
 
 use charcloth_storage_columnar::{
-    Bounds, ColumnSummary, ColumnarFormat, Filter, Predicate, Summary, ordinal,
+    Bounds, ColumnSummary, ColumnarFormat, Filter, Predicate, Selection, Summary, ordinal,
 };
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::stats::Precision;
@@ -15,24 +15,21 @@ use crate::error::columnar_error;
 /// This many chunks have their statistics consulted, and this many of those are filtered.
 const CONSULTED: usize = 32;
 const FILTERED: usize = 2;
-/// The share of rows taken to pass a condition that planning must not run, because it may fail.
+/// Of a filtered chunk, DataFusion's evaluator gets one row in 16.
+const COMPUTED_ROWS: u64 = 0x0001_0004_0010_0040;
+/// The share of rows taken to pass a condition that has not been tried.
 pub(crate) const UNKNOWN_SELECTIVITY: f64 = 0.4;
+/// Fewer equal pairs than this may be chance.
+const TELLING_PAIRS: usize = 8;
 
-/// The share of rows that pass, judged from a few chunks.
+/// The share of rows that pass, judged from a few chunks. It is for the scan to report an error, or
+/// to recover from it.
 pub(super) async fn selectivity(request: &Request, predicate: &Predicate) -> f64 {
-    let (computed, native): (Vec<_>, Vec<_>) =
-        predicate.clone().conjuncts().into_iter().partition(Predicate::is_computed);
-    let sampled = match native.is_empty() {
-        true => 1.0,
-        // The scan itself recovers from a block that fails here.
-        false => sample(request, Filter::new(Predicate::And(native)))
-            .await
-            .unwrap_or(UNKNOWN_SELECTIVITY),
-    };
-    sampled * UNKNOWN_SELECTIVITY.powi(computed.len() as i32)
+    sample(request, predicate).await.unwrap_or(UNKNOWN_SELECTIVITY)
 }
 
-async fn sample(request: &Request, mut filter: Filter) -> Result<f64> {
+async fn sample(request: &Request, predicate: &Predicate) -> Result<f64> {
+    let mut filter = Filter::new(predicate.clone());
     let blocks = request.blocks();
     let sections = ColumnarFormat::sections(filter.columns());
     let stride = request.snapshot.summary().chunk_rows.len().div_ceil(CONSULTED).max(1);
@@ -50,8 +47,13 @@ async fn sample(request: &Request, mut filter: Filter) -> Result<f64> {
     // Half a row, and half a chunk, stand for what a sample can miss.
     let (mut passed, mut rows) = (0.5, 0.5);
     for chunk in candidates.iter().step_by(candidates.len().div_ceil(FILTERED).max(1)) {
-        passed += filter.select(chunk).map_err(columnar_error)?.count() as f64;
-        rows += chunk.rows() as f64;
+        let mut selection = Selection::all(chunk.rows());
+        if predicate.is_computed() {
+            selection.retain(&vec![COMPUTED_ROWS; selection.mask().len()]);
+        }
+        rows += selection.count() as f64;
+        filter.retain(chunk, &mut selection).map_err(columnar_error)?;
+        passed += selection.count() as f64;
     }
     Ok((candidates.len() as f64).max(0.5) / f64::from(consulted.max(1)) * passed / rows)
 }
@@ -96,9 +98,14 @@ fn column_statistics(
     statistics
 }
 
-/// About how many distinct values a column has.
-pub(super) fn distinct_values(column: &ColumnSummary, summary: &Summary) -> usize {
-    match column.statistics.bounds {
+/// About how many distinct values a column has. One with a hot value counts as having few, since it
+/// joins as if it had.
+fn distinct_values(column: &ColumnSummary, summary: &Summary) -> usize {
+    let if_even = match column.equal_pairs {
+        ..TELLING_PAIRS => usize::MAX,
+        equal => column.compared_pairs / equal,
+    };
+    let counted = match column.statistics.bounds {
         Bounds::Ordinals { min, max, .. } => {
             max.abs_diff(min).saturating_add(1).min(column.distinct as u128) as usize
         }
@@ -107,7 +114,8 @@ pub(super) fn distinct_values(column: &ColumnSummary, summary: &Summary) -> usiz
             column.entries.div_ceil(summary.chunk_rows.len())
         }
         _ => column.distinct,
-    }
+    };
+    counted.min(if_even)
 }
 
 /// The figures of about `rows` of the rows.

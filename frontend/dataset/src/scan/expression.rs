@@ -45,6 +45,10 @@ impl Expression {
         Ok(Self { expr, schema: Arc::new(table.project(&columns)?), columns, granule })
     }
 
+    pub fn is_column(&self) -> bool {
+        self.expr.is::<Column>()
+    }
+
     pub fn memoised(self) -> Memo {
         Memo::from(Arc::new(self) as Arc<dyn Function>)
     }

@@ -11,7 +11,7 @@ use datafusion::physical_expr_common::physical_expr::snapshot_physical_expr;
 
 use super::expression::{Expr, is_flat};
 use super::predicate::{self, column};
-use crate::join::JoinKeys;
+use crate::join::KeyColumn;
 
 /// Columns are places in the stored schema.
 #[derive(Debug, Clone, Default)]
@@ -19,7 +19,7 @@ pub(super) struct Hints {
     /// DataFusion's dynamic filters.
     pub filters: Vec<Expr>,
     /// Columns, and the keys of the joins that they have to match.
-    pub keys: Vec<(usize, Arc<JoinKeys>)>,
+    pub keys: Vec<KeyColumn>,
 }
 
 impl Hints {
@@ -47,7 +47,7 @@ pub(super) struct Follower {
     filter: Expr,
     /// Begins with the first chunk, by when the joins above have built their tables.
     tracking: Option<DynamicFilterTracking>,
-    keys: Vec<(usize, Arc<JoinKeys>)>,
+    keys: Vec<KeyColumn>,
     known_keys: usize,
 }
 
@@ -58,13 +58,14 @@ impl Follower {
         let tracking =
             self.tracking.get_or_insert_with(|| DynamicFilterTracking::classify(&self.filter));
         let has_changed = tracking.watcher().is_some_and(|watcher| watcher.changed());
-        let known = self.keys.iter().filter_map(|(column, keys)| Some((*column, keys.tests()?)));
-        let known_before = std::mem::replace(&mut self.known_keys, known.clone().count());
-        if !(is_first || has_changed || self.known_keys > known_before) {
+        let known: Vec<_> =
+            self.keys.iter().filter_map(|(column, keys)| Some((*column, keys.tests()?))).collect();
+        let known_before = std::mem::replace(&mut self.known_keys, known.len());
+        if !(is_first || has_changed || self.known_keys != known_before) {
             return Ok(None);
         }
-        let keys = known.flat_map(|(column, tests)| {
-            tests.iter().map(move |test| Predicate::Matches(column, test.clone()))
+        let keys = known.iter().flat_map(|(column, tests)| {
+            tests.iter().map(move |test| Predicate::Matches(*column, test.clone()))
         });
         let filter = predicate::hint(&snapshot_physical_expr(Arc::clone(&self.filter))?, table)?;
         Ok(Some(Predicate::all(keys.chain([filter]))))

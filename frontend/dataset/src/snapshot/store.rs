@@ -36,13 +36,14 @@ impl Store {
         Self::new(&self.blocks, level, Arc::clone(&self.format))
     }
 
-    pub fn free_memory(&self) -> u64 {
-        self.blocks.free_memory()
+    /// The memory that running queries leave to blocks.
+    pub fn room(&self) -> u64 {
+        self.blocks.free_memory() + self.blocks.memory_used()
     }
 
-    /// Whether an eighth of the budget has come free since `free_then` was.
-    pub fn has_much_more_room(&self, free_then: u64) -> bool {
-        self.free_memory() > free_then + self.blocks.max_memory() / 8
+    /// Whether queries have given back an eighth of the budget since there was `room`.
+    pub fn has_much_more_room(&self, room: u64) -> bool {
+        self.room() > room + self.blocks.max_memory() / 8
     }
 
     fn id(&self, partition: usize) -> BlockId {

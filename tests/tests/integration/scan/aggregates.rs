@@ -232,3 +232,19 @@ fn calendar_functions_of_timestamps_agree_with_datafusion() {
         });
     });
 }
+
+#[tokio::test]
+async fn what_a_projection_computes_once_is_not_computed_for_each_aggregate() {
+    let key = Int64Array::from_iter_values((0..1000).map(|n| n % 3));
+    let (ctx, _) = cached_and_plain(&numbered(vec![("k", Arc::new(key))]), &[]).await;
+    let shared = "SELECT k, sum(r), avg(r) FROM (SELECT k, sqrt(id) AS r FROM t) GROUP BY k";
+    assert!(!plan_text(&ctx, shared).await.contains("partial_aggregate"));
+
+    let step = |input, n: usize| {
+        format!("(SELECT x{n} + y{n} AS x{m}, x{n} - y{n} AS y{m} FROM {input})", m = n + 1)
+    };
+    let chain = (0..8).fold("(SELECT k AS x0, k * 0 AS y0 FROM t)".to_owned(), step);
+    let sql = format!("SELECT sum(x8), sum(y8) FROM {chain}");
+    assert!(!plan_text(&ctx, &sql).await.contains("partial_aggregate"));
+    assert_eq!(rows(&ctx, &sql).await, ["15984,0"]);
+}

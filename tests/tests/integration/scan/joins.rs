@@ -145,3 +145,51 @@ async fn a_join_on_keys_that_have_no_bounds_works_cached() {
     rows(&ctx, "CACHE TABLE t AS SELECT MAP {'a': 1} AS m").await;
     assert_eq!(rows(&ctx, "SELECT count(*) FROM t a JOIN t b ON a.m = b.m").await, ["1"]);
 }
+
+#[tokio::test]
+async fn no_expression_meets_a_row_that_a_joins_keys_made_up() {
+    for key in ["value % 1000", "CAST(value % 1000 AS VARCHAR)"] {
+        let ctx = context_with(&[(BATCH_SIZE, "1000")]).await;
+        let first = "CASE WHEN value < 1000 THEN 1 ELSE 0 END";
+        rows(&ctx, &format!("CACHE TABLE f AS SELECT {key} AS k, {first} AS b FROM range(30000)"))
+            .await;
+        rows(&ctx, &format!("CACHE TABLE d AS SELECT {key} AS k FROM range(950)")).await;
+        rows(&ctx, &format!("CREATE TABLE z AS SELECT {key} AS k, 0 AS zero FROM range(50000)"))
+            .await;
+        let grouped = "(SELECT k, count(*) / sum(b) AS r FROM f GROUP BY k)";
+        let sql = format!("SELECT count(*), sum(r) FROM d JOIN {grouped} g ON d.k = g.k");
+        assert_eq!(rows(&ctx, &sql).await, ["950,28500"]);
+        let unmatched =
+            "(SELECT k, 1 / zero AS r FROM z WHERE NOT EXISTS (SELECT 1 FROM f WHERE f.k = z.k))";
+        let sql = format!(
+            "SELECT count(r) FROM (SELECT * FROM d ORDER BY k LIMIT 3) d JOIN {unmatched} g ON d.k = g.k"
+        );
+        assert_eq!(rows(&ctx, &sql).await, ["0"]);
+    }
+}
+
+#[tokio::test]
+async fn a_hot_key_is_not_joined_first() {
+    let ctx = context_with(&[]).await;
+    for (name, shift) in [("a", 0), ("b", 1_000_000)] {
+        let key =
+            format!("CASE WHEN value < 10000 AND value % 4 = 0 THEN 0 ELSE value + {shift} END");
+        rows(
+            &ctx,
+            &format!("CACHE TABLE {name} AS SELECT value AS id, {key} AS k FROM range(20000)"),
+        )
+        .await;
+    }
+    rows(&ctx, "CACHE TABLE c AS SELECT 10000 + value % 10000 AS id FROM range(40000)").await;
+    let sql = "SELECT count(*) FROM c JOIN a ON c.id = a.id JOIN b ON a.k = b.k";
+    assert_eq!(rows(&ctx, sql).await, ["0"]);
+    assert!(metric(&ctx, sql, "output_rows").await < 200_000);
+}
+
+#[tokio::test]
+async fn filters_that_pass_every_row_do_not_make_the_large_side_the_build_side() {
+    let x = Int64Array::from_iter_values(0..20_000);
+    let (ctx, _) = cached_and_plain(&numbered(vec![("x", Arc::new(x))]), &[]).await;
+    let sql = "SELECT count(*) FROM t a JOIN t b ON a.x = b.x WHERE a.id < 3000 AND abs(b.id) >= 0 AND b.id + 1 > 0 AND b.id % 7 < 9";
+    assert_eq!(metric(&ctx, sql, "build_input_rows").await, 3000);
+}

@@ -88,6 +88,11 @@ impl State {
             .then_some(Self::Accumulated(accumulated))
     }
 
+    pub fn evaluates_an_expression(&self) -> bool {
+        let Self::Accumulated(state) = self else { return false };
+        !state.arguments.iter().chain(&state.filter).all(Expression::is_column)
+    }
+
     pub fn is_native(&self) -> bool {
         matches!(self, Self::Native(..))
     }

@@ -1,22 +1,19 @@
-//! Keeps DataFusion's physical filter pushdown from changing an answer, cached or not.
+//! The places where DataFusion's physical filter pushdown goes wrong.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::union::{InterleaveExec, UnionExec};
 
-use crate::tap::TapExec;
-
-type Plan = Arc<dyn ExecutionPlan>;
+use super::{Plan, with_fences};
 
 /// Wraps one of DataFusion's `FilterPushdown` rules.
 #[derive(Debug)]
-pub(crate) struct SafePushdown(pub Arc<dyn PhysicalOptimizerRule + Send + Sync>);
+pub(super) struct SafePushdown(pub Arc<dyn PhysicalOptimizerRule + Send + Sync>);
 
 impl PhysicalOptimizerRule for SafePushdown {
     fn optimize(&self, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
@@ -25,21 +22,7 @@ impl PhysicalOptimizerRule for SafePushdown {
         let mut config = config.clone();
         config.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
 
-        let fenced = plan.transform_up(|node| {
-            Ok(if repeats_a_name(&node) {
-                Transformed::yes(TapExec::fence(node))
-            } else {
-                Transformed::no(node)
-            })
-        })?;
-        let pushed = self.0.optimize(fenced.data, &config)?;
-        if !fenced.transformed {
-            return Ok(pushed);
-        }
-        let unfenced = pushed.transform_up(|node| {
-            Ok(TapExec::behind_fence(&node).map_or(Transformed::no(node), Transformed::yes))
-        });
-        Ok(unfenced?.data)
+        with_fences(plan, stops_filters, |plan| self.0.optimize(plan, &config))
     }
 
     fn name(&self) -> &str {
@@ -49,6 +32,12 @@ impl PhysicalOptimizerRule for SafePushdown {
     fn schema_check(&self) -> bool {
         self.0.schema_check()
     }
+}
+
+/// A scan may drop only some of the rows that a dynamic filter excludes. An aggregate would then make
+/// groups that never existed, and an expression above it could fail on them.
+fn stops_filters(node: &Plan) -> bool {
+    node.is::<AggregateExec>() || repeats_a_name(node)
 }
 
 /// The rule takes a filter through a node by its columns' names, which have lost their tables by now:

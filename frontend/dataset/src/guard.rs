@@ -1,0 +1,63 @@
+//! Keeps DataFusion's optimizer from changing an answer. Each of its faults shows in some plans and
+//! not in others, so a cache would bring them in or take them out.
+
+mod cast_bounds;
+mod pushdown;
+mod repeated_projection;
+
+use std::any::Any;
+use std::sync::Arc;
+
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::error::Result;
+use datafusion::execution::SessionStateBuilder;
+use datafusion::physical_optimizer::aggregate_statistics::AggregateStatistics;
+use datafusion::physical_optimizer::filter_pushdown::FilterPushdown;
+use datafusion::physical_plan::ExecutionPlan;
+
+use self::cast_bounds::DistrustCastBounds;
+use self::pushdown::SafePushdown;
+use self::repeated_projection::KeepRepeatedProjections;
+use crate::tap::{Role, TapExec};
+
+type Plan = Arc<dyn ExecutionPlan>;
+
+pub(crate) fn install(builder: &mut SessionStateBuilder) {
+    let rules = &mut builder.optimizer().get_or_insert_default().rules;
+    if let Some(place) = rules.iter().position(|rule| rule.name() == "optimize_projections") {
+        rules.insert(place, Arc::new(KeepRepeatedProjections));
+    }
+    for rule in &mut builder.physical_optimizers().get_or_insert_default().rules {
+        let any: &dyn Any = rule.as_ref();
+        if any.is::<FilterPushdown>() {
+            *rule = Arc::new(SafePushdown(Arc::clone(rule)));
+        } else if any.is::<AggregateStatistics>() {
+            *rule = Arc::new(DistrustCastBounds(Arc::clone(rule)));
+        }
+    }
+}
+
+/// Optimizes `plan` with a fence above some nodes, which no filter and no exact figure gets past.
+fn with_fences(
+    plan: Plan,
+    needs_one: fn(&Plan) -> bool,
+    optimize: impl FnOnce(Plan) -> Result<Plan>,
+) -> Result<Plan> {
+    let fence = |node| {
+        if needs_one(&node) {
+            Transformed::yes(Role::Fence.over(node))
+        } else {
+            Transformed::no(node)
+        }
+    };
+    let fenced = plan.transform_up(|node| Ok(fence(node)))?;
+    let optimized = optimize(fenced.data)?;
+    if !fenced.transformed {
+        return Ok(optimized);
+    }
+    let unfence = |node: Plan| match node.downcast_ref() {
+        Some(TapExec { input, role: Role::Fence }) => Transformed::yes(Arc::clone(input)),
+        _ => Transformed::no(node),
+    };
+    Ok(optimized.transform_up(|node| Ok(unfence(node)))?.data)
+}
