@@ -108,8 +108,8 @@ impl Column {
         self.statistics.bounds.write(&mut out);
         put_slice(&mut out, self.valid().unwrap_or_default());
         self.values.write(&mut out)?;
-        out.shrink_to_fit();
-        Ok(out)
+        // A copy has no spare capacity, which would be held without being charged.
+        Ok(out.clone())
     }
 
     pub(crate) fn read(

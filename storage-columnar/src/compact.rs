@@ -6,18 +6,29 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, AsArray, GenericByteViewArray, GenericByteViewBuilder, MutableArrayData,
-    make_array,
+    Array, ArrayData, ArrayRef, AsArray, GenericByteViewArray, GenericByteViewBuilder,
+    MutableArrayData, make_array,
 };
+use arrow::buffer::Buffer;
 use arrow::datatypes::{ByteViewType, DataType};
 use arrow_select::dictionary::garbage_collect_any_dictionary;
 
 use crate::Result;
 
 pub(crate) fn compact(array: &dyn Array) -> Result<ArrayRef> {
-    let mut array = without_unused_values(copy(array)?)?;
-    array.shrink_to_fit();
-    Ok(array)
+    Ok(make_array(without_spare_capacity(without_unused_values(copy(array)?)?.to_data())?))
+}
+
+/// Copies the buffers that have room to grow, because an allocator may shrink one in name only.
+fn without_spare_capacity(data: ArrayData) -> Result<ArrayData> {
+    let fitted = |buffer: &Buffer| match buffer.capacity() > buffer.len() + 64 {
+        true => Buffer::from(buffer.as_slice()),
+        false => buffer.clone(),
+    };
+    let buffers = data.buffers().iter().map(fitted).collect();
+    let children =
+        data.child_data().iter().cloned().map(without_spare_capacity).collect::<Result<_>>()?;
+    Ok(data.into_builder().buffers(buffers).child_data(children).build()?)
 }
 
 /// Copies the rows at every level of nesting, but shares the values of views and dictionaries.

@@ -17,6 +17,7 @@ pub(crate) use self::dictionary::Dictionary;
 pub(crate) use self::frame_of_reference::FrameOfReference;
 pub(crate) use self::fsst::Fsst;
 pub(crate) use self::plain::Plain;
+use crate::ordinal::{Ordinal, natives, unsupported, with_ordinal};
 use crate::{Result, Selection, Test};
 
 pub(crate) const DICTIONARY: &str = "dictionary";
@@ -58,7 +59,6 @@ pub trait EncodedColumn: Debug + Send + Sync {
 
     /// The selected rows' [ordinals](crate::ordinal), cut to 64 bits. Those of nulls mean nothing.
     fn integers(&self, selection: &Selection) -> Result<Vec<i64>> {
-        use crate::ordinal::{Ordinal, natives, unsupported, with_ordinal};
         let array = self.decode(selection, None)?;
         with_ordinal!(array.data_type(), T => natives::<T>(&array).iter().map(|value| value.ordinal() as i64).collect())
             .ok_or_else(|| unsupported(array.data_type()))

@@ -3,8 +3,8 @@
 use std::fmt::Debug;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, new_null_array};
-use arrow::compute::concat;
+use arrow::array::{Array, ArrayRef, UInt32Array, new_null_array};
+use arrow::compute::{concat, take};
 use arrow::datatypes::DataType;
 
 use crate::distinct::Distinct;
@@ -64,11 +64,7 @@ pub(crate) fn entries_with_nulls(coded: &dyn Coded, codes: &[u32]) -> Result<Arr
         .iter()
         .enumerate()
         .map(|(place, &code)| if code == null { codes.len() } else { place } as u32);
-    Ok(arrow::compute::take(
-        &with_null,
-        &arrow::array::UInt32Array::from_iter_values(places),
-        None,
-    )?)
+    Ok(take(&with_null, &UInt32Array::from_iter_values(places), None)?)
 }
 
 /// A function, and its results for the entries that it has seen.

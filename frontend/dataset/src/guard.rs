@@ -1,7 +1,8 @@
-//! Keeps DataFusion's optimizer from changing an answer. Each of its faults shows in some plans and
-//! not in others, so a cache would bring them in or take them out.
+//! Keeps faults of DataFusion's from changing an answer. Each shows in some plans and not in
+//! others, so a cache would bring them in or take them out.
 
 mod cast_bounds;
+mod float_extremes;
 mod pushdown;
 mod repeated_projection;
 
@@ -16,6 +17,7 @@ use datafusion::physical_optimizer::filter_pushdown::FilterPushdown;
 use datafusion::physical_plan::ExecutionPlan;
 
 use self::cast_bounds::DistrustCastBounds;
+use self::float_extremes::OrderFloatExtremes;
 use self::pushdown::SafePushdown;
 use self::repeated_projection::KeepRepeatedProjections;
 use crate::tap::{Role, TapExec};
@@ -27,7 +29,9 @@ pub(crate) fn install(builder: &mut SessionStateBuilder) {
     if let Some(place) = rules.iter().position(|rule| rule.name() == "optimize_projections") {
         rules.insert(place, Arc::new(KeepRepeatedProjections));
     }
-    for rule in &mut builder.physical_optimizers().get_or_insert_default().rules {
+    let rules = &mut builder.physical_optimizers().get_or_insert_default().rules;
+    rules.insert(0, Arc::new(OrderFloatExtremes));
+    for rule in rules {
         let any: &dyn Any = rule.as_ref();
         if any.is::<FilterPushdown>() {
             *rule = Arc::new(SafePushdown(Arc::clone(rule)));

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
 
 use charcloth_storage_columnar::{ColumnEncoding, ColumnarFormat, Summary};
-use charcloth_storage_core::{BlockReader, StorageLevel};
+use charcloth_storage_core::{BlockManager, BlockReader, StorageLevel};
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::error::Result;
 use datafusion::execution::SessionState;
@@ -61,7 +61,7 @@ impl Snapshot {
         state: &SessionState,
         plan: &LogicalPlan,
         schema: SchemaRef,
-        blocks: &Arc<charcloth_storage_core::BlockManager>,
+        blocks: &Arc<BlockManager>,
         options: FillOptions,
     ) -> Result<Arc<Self>> {
         let mut state = Box::new(state.clone());

@@ -57,7 +57,7 @@ impl ColumnEncoding for Fsst {
         let reused =
             last.take().map(|learnt| (compress(&learnt.compressor, &strings, size), learnt));
         let reused = reused.filter(|((codes, _), learnt)| ratio(codes) <= learnt.ratio * DRIFT);
-        let ((mut codes, code_counts), learnt) = reused.unwrap_or_else(|| {
+        let ((codes, code_counts), learnt) = reused.unwrap_or_else(|| {
             let compressor = Compressor::train(&strings);
             let compressed = compress(&compressor, &strings, size);
             let ratio = ratio(&compressed.0);
@@ -67,7 +67,8 @@ impl ColumnEncoding for Fsst {
         if codes.len() > size {
             return Ok(None);
         }
-        codes.shrink_to_fit();
+        // A copy, because an allocator may shrink a vector in name only.
+        let codes = codes.clone();
         let lengths: Vec<_> = strings.iter().map(|string| string.len() as u32).collect();
         let (code_counts, lengths) = (Codes::new(&code_counts), Codes::new(&lengths));
         Ok(Some(boxed(Text {

@@ -11,7 +11,7 @@ use datafusion::error::Result;
 use datafusion::logical_expr::expr_rewriter::unnormalize_col;
 use datafusion::logical_expr::{BinaryExpr, Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_expr::expressions::Column;
-use datafusion::physical_expr::{PhysicalExpr, conjunction_opt};
+use datafusion::physical_expr::{PhysicalExpr, conjunction_opt, create_physical_expr};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::projection::ProjectionExec;
@@ -61,12 +61,7 @@ impl TableProvider for SnapshotTable {
         let schema = DFSchema::try_from(self.schema())?;
         let filters = filters.iter().map(|filter| {
             let filter = unnormalize_col(filter.clone());
-            datafusion::physical_expr::create_physical_expr(
-                &filter,
-                &schema,
-                state.execution_props(),
-                &Default::default(),
-            )
+            create_physical_expr(&filter, &schema, state.execution_props(), &Default::default())
         });
         let source = self.snapshot.source();
         let request = Request {

@@ -7,7 +7,7 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Statistics, internal_datafusion_err};
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::datasource::physical_plan::{FileScanConfig, FileScanConfigBuilder};
-use datafusion::datasource::source::DataSourceExec;
+use datafusion::datasource::source::{DataSource, DataSourceExec};
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::expressions::Column;
@@ -64,9 +64,7 @@ impl RepeatableSource {
     }
 }
 
-fn source_as<T: datafusion::datasource::source::DataSource>(
-    plan: &dyn ExecutionPlan,
-) -> Option<&T> {
+fn source_as<T: DataSource>(plan: &dyn ExecutionPlan) -> Option<&T> {
     plan.downcast_ref::<DataSourceExec>()?.data_source().downcast_ref()
 }
 

@@ -140,24 +140,6 @@ async fn float_keys_and_values_group_as_they_do_uncached() {
 }
 
 #[tokio::test]
-async fn grouped_extremes_of_floats_run_in_the_scan_only_without_nan() {
-    let clean = Float64Array::from_iter_values((0..1000).map(f64::from));
-    let with_nan = Float64Array::from_iter_values(
-        (0..1000).map(|n| if n == 900 { f64::NAN } else { f64::from(-n) }),
-    );
-    let batch = numbered(vec![
-        ("k", Arc::new(Int8Array::from_value(1, 1000))),
-        ("clean", Arc::new(clean)),
-        ("nan", Arc::new(with_nan)),
-    ]);
-    let (ctx, _) = cached_and_plain(&batch, &[(BATCH_SIZE, "100")]).await;
-    for (column, is_in_scan) in [("clean", true), ("nan", false), ("clean / clean", false)] {
-        let text = plan_text(&ctx, &format!("SELECT k, max({column}) FROM t GROUP BY k")).await;
-        assert_eq!(text.contains("partial_aggregate"), is_in_scan, "{text}");
-    }
-}
-
-#[tokio::test]
 async fn rows_in_key_order_are_grouped_in_the_scan() {
     let key = Int64Array::from_iter_values((0..30_000).map(|n| n / 3));
     let (ctx, _) = cached_and_plain(&numbered(vec![("k", Arc::new(key))]), &[]).await;

@@ -3,10 +3,8 @@
 use std::any::Any;
 use std::sync::Arc;
 
-use charcloth_storage_columnar::{Arithmetic, Bounds, Described, Fold, Measure, ordinal};
-use datafusion::arrow::array::AsArray;
-use datafusion::arrow::compute::cast;
-use datafusion::arrow::datatypes::{DataType, Float64Type};
+use charcloth_storage_columnar::{Arithmetic, Fold, Measure, ordinal};
+use datafusion::arrow::datatypes::DataType;
 use datafusion::functions_aggregate::average::Avg;
 use datafusion::functions_aggregate::count::Count;
 use datafusion::functions_aggregate::min_max::{Max, Min};
@@ -69,9 +67,6 @@ impl State {
             return Some(Self::Native(place, figures));
         }
         let table = input.table();
-        if is_extreme(function) && arguments.iter().any(|argument| may_be_nan(argument, input)) {
-            return None;
-        }
         let expression =
             |expr: &Expr| Expression::new(expr, table).ok().filter(|_| is_flat(expr, table));
         // A state that is a list grows with the rows, so nothing would be saved.
@@ -98,29 +93,6 @@ impl State {
     }
 }
 
-fn is_extreme(function: &AggregateFunctionExpr) -> bool {
-    let udf: &dyn Any = function.fun().inner().as_ref();
-    udf.is::<Min>() || udf.is::<Max>()
-}
-
-/// What DataFusion's grouped `min` and `max` make of NaN depends on how the rows are batched.
-fn may_be_nan(expr: &Expr, input: &Input) -> bool {
-    let Some(data_type) = expr.data_type(input.table()).ok().filter(DataType::is_floating) else {
-        return false;
-    };
-    let statistics = column(expr).and_then(|column| input.summary().statistics(column).ok());
-    let Some(&Bounds::Ordinals { min, max, .. }) = statistics.map(|statistics| &statistics.bounds)
-    else {
-        return true;
-    };
-    let bounds = ordinal::to_array(&data_type, &[min, max], None)
-        .ok()
-        .and_then(|bounds| cast(&bounds, &DataType::Float64).ok());
-    bounds.is_none_or(|bounds| {
-        bounds.as_primitive::<Float64Type>().values().iter().any(|bound| bound.is_nan())
-    })
-}
-
 fn native(
     function: &AggregateFunctionExpr,
     argument: &Expr,
@@ -136,7 +108,7 @@ fn native(
         let constant =
             || literal(argument).filter(|value| !value.is_null()).map(|_| Arithmetic::Constant(1));
         (Fold::Count, column(argument).map(Arithmetic::Column).or_else(constant)?, &[Figure::Count])
-    } else if is_extreme(function) {
+    } else if udf.is::<Min>() || udf.is::<Max>() {
         let is_ordered = ordinal::supports(value_type)
             && !value_type.is_floating()
             && argument.data_type(table).ok()? == *value_type;
