@@ -45,11 +45,12 @@ async fn a_projection_that_is_repeated_is_applied_each_time() {
 async fn grouped_extremes_of_floats_follow_the_total_order_however_the_rows_come() {
     let ctx = context_with(&[("spark.sql.inMemoryColumnarStorage.batchSize", "100")]).await;
     let x = "CASE WHEN value = 900 THEN 'NaN' WHEN value % 2 = 1 THEN '-inf' ELSE value || '' END";
-    let table = format!("SELECT value % 2 AS k, CAST({x} AS DOUBLE) AS x FROM range(1000)");
+    let table = format!(
+        "SELECT value % 2 AS k, CAST({x} AS DOUBLE) AS x, CAST({x} AS REAL) AS r FROM range(1000)"
+    );
     rows(&ctx, &format!("CREATE TABLE t AS {table}")).await;
     for _ in 0..2 {
-        let sql =
-            "SELECT k, min(x), max(x), max(CAST(x AS REAL)) AS r FROM t GROUP BY k ORDER BY k";
+        let sql = "SELECT k, min(x), max(x), max(r) FROM t GROUP BY k ORDER BY k";
         assert_eq!(rows(&ctx, sql).await, ["0,0.0,NaN,NaN", "1,-inf,-inf,-inf"]);
         let top = "SELECT k, max(x) AS m FROM t GROUP BY k ORDER BY m DESC LIMIT 1";
         assert_eq!(rows(&ctx, top).await, ["0,NaN"]);
