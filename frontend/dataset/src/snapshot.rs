@@ -4,9 +4,9 @@ mod layout;
 mod source;
 mod store;
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
 
 use charcloth_storage_columnar::{ColumnEncoding, ColumnarFormat, Summary};
 use charcloth_storage_core::{BlockManager, BlockReader, StorageLevel};
@@ -46,7 +46,7 @@ pub(crate) struct Snapshot {
     /// `None` for a partition that did not fit, and is read from the source.
     partitions: Vec<Option<Summary>>,
     /// Of the partitions that fit.
-    summary: OnceLock<Summary>,
+    summary: Summary,
     layout: Layout,
     source: Option<RepeatableSource>,
     /// How many queries have found a block evicted.
@@ -77,7 +77,7 @@ impl Snapshot {
 
         let source = RepeatableSource::of(&plan, &schema);
         let layout = Layout::of(plan.as_ref(), source.is_some());
-        let level = if source.is_some() { options.level } else { options.level.with_disk() };
+        let level = level_for(source.as_ref(), options.level);
         let format = ColumnarFormat::new(schema)
             .with_batch_size(options.batch_size)
             .with_compression(options.compressed);
@@ -98,11 +98,13 @@ impl Snapshot {
         layout: Layout,
         source: Option<RepeatableSource>,
     ) -> Arc<Self> {
+        let mut summary = Summary::default();
+        partitions.iter().flatten().for_each(|partition| summary.extend(partition));
         Arc::new(Self {
             room: store.room(),
             store,
             partitions,
-            summary: OnceLock::new(),
+            summary,
             layout,
             source,
             misses: AtomicU64::new(0),
@@ -134,8 +136,7 @@ impl Snapshot {
 
     /// The same rows at another level, or `None` if blocks are missing.
     pub async fn move_to(&self, level: StorageLevel) -> Result<Option<Arc<Self>>> {
-        let level = if self.source.is_some() { level } else { level.with_disk() };
-        let store = self.store.sibling(level);
+        let store = self.store.sibling(level_for(self.source(), level));
         let mut partitions = self.partitions.clone();
         for (partition, summary) in partitions.iter_mut().enumerate() {
             let Some(reader) = self.read(partition).await? else { return Ok(None) };
@@ -189,10 +190,11 @@ impl Snapshot {
 
     /// The figures of all the partitions that fit.
     pub fn summary(&self) -> &Summary {
-        self.summary.get_or_init(|| {
-            let mut all = Summary::default();
-            self.partitions.iter().flatten().for_each(|summary| all.extend(summary));
-            all
-        })
+        &self.summary
     }
+}
+
+/// Blocks that cannot be computed again alone spill to disk rather than be evicted.
+fn level_for(source: Option<&RepeatableSource>, level: StorageLevel) -> StorageLevel {
+    if source.is_some() { level } else { level.with_disk() }
 }

@@ -57,13 +57,14 @@ impl SpanAggregator {
         }
         scatter(&mut self.rows, &slots, &slots, |rows, _| rows + 1);
 
+        let spare = null + 1;
         let mut evaluator = Evaluator::new(chunk, selection);
         for (measure, totals) in self.measures.iter().zip(&mut self.totals) {
             let without_nulls = evaluator.nulls(&measure.of)?.map(|nulls| {
                 let mut slots = slots.clone();
                 for row in (!nulls.inner()).set_indices() {
-                    totals.counts[std::mem::replace(&mut slots[row], null + 1) as usize
-                        % self.rows.len()] += 1;
+                    totals.counts[slots[row] as usize % self.rows.len()] += 1;
+                    slots[row] = spare;
                 }
                 slots
             });
