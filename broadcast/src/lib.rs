@@ -1,0 +1,1 @@
+//! Torrent broadcast variables of Charcloth.

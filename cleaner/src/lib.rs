@@ -1,0 +1,1 @@
+//! The ContextCleaner of Charcloth.

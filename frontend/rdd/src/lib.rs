@@ -1,0 +1,1 @@
+//! Typed, lazy, partitioned collections with lineage, cached by Charcloth.
