@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use datafusion::prelude::SessionContext;
 
+use crate::cleaner::{CleanerListener, ContextCleaner};
 use crate::columnar::ColumnEncoding;
 use crate::context::Parts;
 use crate::dataset::CacheManager;
@@ -21,6 +22,7 @@ pub struct ContextBuilder {
     settings: Vec<(String, String)>,
     blocks: BlockManagerBuilder,
     encodings: Vec<Arc<dyn ColumnEncoding>>,
+    cleaner_listeners: Vec<Arc<dyn CleanerListener>>,
 }
 
 impl ContextBuilder {
@@ -56,6 +58,12 @@ impl ContextBuilder {
     /// Adds an encoding to those that are tried on each column.
     pub fn column_encoding(mut self, encoding: Arc<dyn ColumnEncoding>) -> Self {
         self.encodings.push(encoding);
+        self
+    }
+
+    /// Adds a listener, such as a closure, that hears of everything the cleaner has cleaned.
+    pub fn cleaner_listener(mut self, listener: impl CleanerListener + 'static) -> Self {
+        self.cleaner_listeners.push(Arc::new(listener));
         self
     }
 
@@ -99,12 +107,19 @@ impl ContextBuilder {
         for (key, value) in for_datafusion {
             set_in_datafusion(&session, &key, Some(value)).await?;
         }
-        let cache = CacheManager::new(blocks.clone(), settings.cache.clone(), self.encodings);
+        let cleaner = ContextCleaner::start(settings.cleaner, self.cleaner_listeners)?;
+        let cache = CacheManager::new(
+            blocks.clone(),
+            cleaner.clone(),
+            settings.cache.clone(),
+            self.encodings,
+        );
         session::install(&session, &cache);
         Ok(Context(Arc::new(Parts {
             session,
             blocks,
             cache,
+            cleaner,
             settings: LiveSettings::new(settings, keys),
             spill_folders,
         })))

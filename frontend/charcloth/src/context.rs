@@ -9,6 +9,7 @@ use datafusion::common::TableReference;
 use datafusion::error::Result;
 use datafusion::prelude::{DataFrame, SessionContext};
 
+use crate::cleaner::ContextCleaner;
 use crate::dataset::CacheManager;
 use crate::settings::live::LiveSettings;
 use crate::settings::statement::Statement;
@@ -26,6 +27,7 @@ pub(crate) struct Parts {
     pub session: SessionContext,
     pub blocks: Arc<BlockManager>,
     pub cache: Arc<CacheManager>,
+    pub cleaner: Arc<ContextCleaner>,
     pub settings: LiveSettings,
     /// Where queries spill. None for an attached session, whose folders are its owner's.
     pub spill_folders: Vec<PathBuf>,
@@ -91,6 +93,11 @@ impl Context {
     /// The registry of cached tables and frames.
     pub fn cache_manager(&self) -> &Arc<CacheManager> {
         &self.0.cache
+    }
+
+    /// What cleans up after the things that nothing refers to any more.
+    pub fn cleaner(&self) -> &Arc<ContextCleaner> {
+        &self.0.cleaner
     }
 
     /// Removes every block and spill file now, for a process that will exit without dropping the

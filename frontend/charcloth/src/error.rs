@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use datafusion::error::DataFusionError;
 
-use crate::{settings, storage};
+use crate::{cleaner, settings, storage};
 
 /// A result whose error is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -53,6 +53,9 @@ pub enum Error {
     /// The block manager could not start.
     #[error(transparent)]
     Storage(#[from] storage::StorageError),
+    /// The cleaner could not start.
+    #[error(transparent)]
+    Cleaner(#[from] cleaner::CleanerError),
     /// Planning or running a query failed.
     #[error(transparent)]
     DataFusion(#[from] DataFusionError),

@@ -35,6 +35,7 @@ mod memory_pool;
 mod session;
 mod settings;
 
+pub use charcloth_cleaner as cleaner;
 pub use charcloth_dataset as dataset;
 pub use charcloth_storage_columnar as columnar;
 pub use charcloth_storage_core as storage;

@@ -11,6 +11,7 @@ use std::path::PathBuf;
 
 use sysinfo::System;
 
+use crate::cleaner::CleanerSettings;
 use crate::dataset::CacheSettings;
 use crate::storage::{DiskBlockManager, resolve_local_dirs};
 use crate::{Error, Result};
@@ -23,6 +24,7 @@ const MIB: u64 = 1 << 20;
 #[derive(Clone)]
 pub(crate) struct Settings {
     pub cache: CacheSettings,
+    pub cleaner: CleanerSettings,
     pub memory: Size,
     pub storage_fraction: Fraction,
     /// `None` until it is given, because its default follows `memory`.
@@ -36,6 +38,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             cache: CacheSettings::default(),
+            cleaner: CleanerSettings::default(),
             // The rest is for off-heap blocks, batches in flight, and the system's file cache.
             memory: Size(available_memory() / MIB * 3 / 5 * MIB),
             storage_fraction: Fraction(0.5),
@@ -137,6 +140,18 @@ pub(crate) const SETTINGS: &[Setting] = &[
         fixed_at_start_up: true,
         get: |s| s.unroll_threshold.show(),
         set: |s, text| Value::parse(text).map(|size| s.unroll_threshold = size),
+    },
+    Setting {
+        key: "spark.cleaner.referenceTracking",
+        fixed_at_start_up: true,
+        get: |s| s.cleaner.reference_tracking.show(),
+        set: |s, text| Value::parse(text).map(|on| s.cleaner.reference_tracking = on),
+    },
+    Setting {
+        key: "spark.cleaner.periodicGC.interval",
+        fixed_at_start_up: true,
+        get: |s| s.cleaner.periodic_interval.show(),
+        set: |s, text| Value::parse(text).map(|time| s.cleaner.periodic_interval = time),
     },
 ];
 

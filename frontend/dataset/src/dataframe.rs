@@ -22,8 +22,9 @@ use crate::session::Installed;
 pub trait DataFrameCacheExt {
     /// Caches these rows at `level`, or moves their entry to it. Nothing runs until the first query.
     ///
-    /// The entry lasts as long as the returned DataFrame, or any built on it. Nothing is cached
-    /// at [`StorageLevel::NONE`], for a command, or for a plan with unbound parameters.
+    /// The entry lasts as long as the returned DataFrame, or any built on it, unless the cleaner's
+    /// reference tracking is off. Nothing is cached at [`StorageLevel::NONE`], for a command, or
+    /// for a plan with unbound parameters.
     fn persist(self, level: StorageLevel) -> Result<DataFrame>;
 
     /// Caches these rows if they are not cached, and keeps the entry until
@@ -89,6 +90,7 @@ fn cache(
     let Some(entry) = manager.find_or_add(plan.clone(), level, state)? else {
         return Ok(plan);
     };
+    let holder = if manager.cleaner.settings().reference_tracking { holder } else { Holder::Cache };
     manager.registry.claim(&entry, Claim::new(holder, &plan, state)?);
     if let Some(level) = level {
         entry.set_level(level);

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
+use charcloth_cleaner::{Cleaned, ContextCleaner, Reference};
 use charcloth_storage_core::StorageLevel;
 use parking_lot::Mutex;
 
@@ -16,6 +17,8 @@ pub(crate) struct Entry {
     pub id: u64,
     pub key: Arc<Key>,
     pub claims: Claims,
+    /// Shared with its blocks, which a running query may hold for longer.
+    pub reference: Reference,
     /// Held for the whole of a fill.
     pub filling: tokio::sync::Mutex<()>,
     state: Mutex<State>,
@@ -34,12 +37,20 @@ struct State {
 }
 
 impl Entry {
-    pub fn new(key: Key, level: StorageLevel, ancestors: Vec<Arc<Entry>>) -> Self {
+    pub fn new(
+        key: Key,
+        level: StorageLevel,
+        ancestors: Vec<Arc<Entry>>,
+        cleaner: &ContextCleaner,
+    ) -> Self {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+        let id = NEXT_ID.fetch_add(1, Relaxed);
         Self {
-            id: NEXT_ID.fetch_add(1, Relaxed),
+            id,
             key: Arc::new(key),
             claims: Claims::default(),
+            // Its blocks free themselves as they are dropped, which leaves only the news to tell.
+            reference: cleaner.register(Cleaned::Dataset(id), async { Ok(()) }),
             filling: tokio::sync::Mutex::new(()),
             state: Mutex::new(State { level, filled: None, epoch: 0, ancestors, removed: false }),
             hits: AtomicU64::new(0),

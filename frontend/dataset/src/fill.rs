@@ -155,6 +155,7 @@ impl CacheManager {
             batch_size: settings.batch_size,
             compressed: settings.compressed,
             encodings: self.encodings.clone(),
+            entry: entry.reference.clone(),
         };
         let (state, plan) = (Purpose::Fill.apply(state), Lineage::of(key));
         let schema = Arc::clone(key.stored_schema.inner());

@@ -12,7 +12,10 @@ use crate::entry::Entry;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct CacheInfo {
-    /// The tables or views that it was cached as, or `dataframe_` and a number.
+    /// The number by which the cleaner's listeners hear of its end, as
+    /// [`Cleaned::Dataset`](charcloth_cleaner::Cleaned::Dataset).
+    pub id: u64,
+    /// The tables or views that it was cached as, or `dataframe_` and its id.
     pub name: String,
     /// The level that was asked for.
     pub storage_level: StorageLevel,
@@ -34,6 +37,7 @@ impl CacheInfo {
     pub(crate) fn of(entry: &Entry) -> Self {
         let usage = entry.filled().map(|filled| filled.snapshot.usage()).unwrap_or_default();
         Self {
+            id: entry.id,
             name: entry.name(),
             storage_level: entry.level(),
             cached_partitions: usage.cached_partitions,

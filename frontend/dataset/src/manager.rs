@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use charcloth_cleaner::ContextCleaner;
 use charcloth_storage_columnar::ColumnEncoding;
 use charcloth_storage_core::{BlockManager, StorageLevel};
 use datafusion::error::Result;
@@ -21,6 +22,7 @@ use crate::settings::CacheSettings;
 /// Dropping it frees every entry, and those sessions' queries then run uncached.
 pub struct CacheManager {
     pub(crate) blocks: Arc<BlockManager>,
+    pub(crate) cleaner: Arc<ContextCleaner>,
     pub(crate) encodings: Vec<Arc<dyn ColumnEncoding>>,
     pub(crate) registry: Registry,
     settings: RwLock<CacheSettings>,
@@ -28,17 +30,24 @@ pub struct CacheManager {
 
 impl CacheManager {
     /// A cache that keeps its rows in `blocks`, and tries `encodings` beside the built-in ones.
+    ///
+    /// `cleaner` announces the end of each entry, and sweeps away those over dropped tables. If it
+    /// does not track references, every entry stays until it is removed.
     pub fn new(
         blocks: Arc<BlockManager>,
+        cleaner: Arc<ContextCleaner>,
         settings: CacheSettings,
         encodings: Vec<Arc<dyn ColumnEncoding>>,
     ) -> Arc<Self> {
-        Arc::new(Self {
+        let manager = Arc::new(Self {
             blocks,
+            cleaner,
             encodings,
             registry: Registry::default(),
             settings: RwLock::new(settings),
-        })
+        });
+        manager.cleaner.on_sweep(&manager, |manager| manager.registry.sweep());
+        manager
     }
 
     /// The settings in force.
@@ -93,7 +102,7 @@ impl CacheManager {
         let catalog = &state.config_options().catalog;
         let entry = self.registry.find_or_add(
             |entries| Matcher::new(entries, catalog).entry_of(&plan),
-            || Ok(Entry::new(Key::new(&plan, state)?, level, ancestors)),
+            || Ok(Entry::new(Key::new(&plan, state)?, level, ancestors, &self.cleaner)),
         )?;
         Ok(Some(entry))
     }

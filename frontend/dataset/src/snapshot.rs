@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use charcloth_cleaner::Reference;
 use charcloth_storage_columnar::{ColumnEncoding, ColumnarFormat, Summary};
 use charcloth_storage_core::{BlockManager, BlockReader, StorageLevel};
 use datafusion::arrow::datatypes::SchemaRef;
@@ -26,6 +27,7 @@ pub(crate) struct FillOptions {
     pub batch_size: usize,
     pub compressed: bool,
     pub encodings: Vec<Arc<dyn ColumnEncoding>>,
+    pub entry: Reference,
 }
 
 /// What a snapshot holds now.
@@ -82,7 +84,7 @@ impl Snapshot {
             .with_batch_size(options.batch_size)
             .with_compression(options.compressed);
         let format = format.with_encodings(options.encodings).map_err(columnar_error)?;
-        let store = Store::new(blocks, level, Arc::new(format));
+        let store = Store::new(blocks, level, Arc::new(format), options.entry);
 
         let context = state.task_ctx();
         let partitions = 0..plan.output_partitioning().partition_count();

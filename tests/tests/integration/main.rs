@@ -1,6 +1,7 @@
 //! Integration tests, in one binary because each one links DataFusion.
 
 mod budget;
+mod cleaner;
 mod dataframe;
 mod encodings;
 mod freshness;

@@ -11,6 +11,7 @@ use crate::support::{context, context_with, error, rows, rows_of};
 const LEVEL: &str = "spark.sql.defaultCacheStorageLevel";
 const BATCH_SIZE: &str = "spark.sql.inMemoryColumnarStorage.batchSize";
 const REVALIDATE: &str = "charcloth.cache.revalidate";
+const SWEEP_INTERVAL: &str = "spark.cleaner.periodicGC.interval";
 
 async fn value(ctx: &Context, key: &str) -> String {
     let row = rows(ctx, &format!("SET {key}")).await.concat();
@@ -75,6 +76,9 @@ async fn a_bad_value_is_an_error_that_says_what_is_accepted() {
         ("charcloth.memory", "99999999p", "512m"),
         ("spark.memory.storageFraction", "NaN", "from 0 to 1"),
         ("spark.diskStore.subDirectories", "-4", "from 1"),
+        (SWEEP_INTERVAL, "0", "longer than zero"),
+        (SWEEP_INTERVAL, "-5s", "30min"),
+        (SWEEP_INTERVAL, "often", "30min"),
         ("charcloth.memroy", "1g", "charcloth.memory"),
         ("datafusion.execution.batch_size", "many", "many"),
     ] {
@@ -93,6 +97,8 @@ async fn a_refused_set_names_its_key_and_changes_nothing() {
         (format!("SET {LEVEL}="), LEVEL),
         (format!("SET {LEVEL}=NONE; SELECT 1"), "single SQL statement"),
         ("SET charcloth.memory=2g".into(), "charcloth.memory is fixed"),
+        (format!("SET {SWEEP_INTERVAL}=1s"), "interval is fixed"),
+        ("SET spark.cleaner.referenceTracking=false".into(), "referenceTracking is fixed"),
         ("RESET spark.local.dir".into(), "spark.local.dir is fixed"),
         ("SET charcloth.Other=1".into(), "no setting charcloth.Other"),
         ("SET datafusion.other".into(), "no setting datafusion.other"),
@@ -108,6 +114,16 @@ async fn sizes_follow_sparks_syntax() {
     for (given, shown) in [("2048", "2k"), ("1000b", "1000"), ("1536MB", "1536m"), ("1T", "1t")] {
         let ctx = context_with(&[("charcloth.memory", given)]).await;
         assert_eq!(value(&ctx, "charcloth.memory").await, shown);
+    }
+}
+
+#[tokio::test]
+async fn times_follow_sparks_syntax() {
+    for (given, millis) in
+        [("45", 45_000), ("250ms", 250), ("5MIN", 300_000), ("5m", 300_000), ("1d", 86_400_000)]
+    {
+        let ctx = context_with(&[(SWEEP_INTERVAL, given)]).await;
+        assert_eq!(ctx.cleaner().settings().periodic_interval.as_millis(), millis, "{given}");
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use arrow::record_batch::RecordBatch;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
-use charcloth::Context;
+use charcloth::{Context, ContextBuilder};
 use datafusion::parquet::arrow::ArrowWriter;
 use datafusion::parquet::file::properties::WriterProperties;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
@@ -17,12 +17,17 @@ pub async fn context() -> Context {
 
 /// [`context`] with further settings.
 pub async fn context_with(settings: &[(&str, &str)]) -> Context {
+    builder_with(settings).build().await.unwrap()
+}
+
+/// The builder of [`context_with`], for adding plug-ins.
+pub fn builder_with(settings: &[(&str, &str)]) -> ContextBuilder {
     let mut builder =
         Context::builder().memory("1g").set("datafusion.execution.target_partitions", "2");
     for (key, value) in settings {
         builder = builder.set(*key, *value);
     }
-    builder.build().await.unwrap()
+    builder
 }
 
 /// Plain DataFusion with statistics and pruning off, whose answers are right by definition.

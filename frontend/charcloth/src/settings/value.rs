@@ -1,5 +1,7 @@
 //! Settings' values, as Spark spells them.
 
+use std::time::Duration;
+
 use crate::StorageLevel;
 use crate::dataset::Revalidate;
 
@@ -104,6 +106,21 @@ impl Value for StorageLevel {
     }
 }
 
+/// A time longer than zero. As in Spark, a bare number is of seconds.
+impl Value for Duration {
+    fn parse(text: &str) -> Result<Self, String> {
+        let seconds = text.parse().map(Self::from_secs);
+        match seconds.or_else(|_| humantime::parse_duration(&text.to_ascii_lowercase())) {
+            Ok(time) if !time.is_zero() => Ok(time),
+            _ => Err("a time longer than zero, such as 500ms, 30s, 30min, 2h or 1d".to_owned()),
+        }
+    }
+
+    fn show(&self) -> String {
+        humantime::format_duration(*self).to_string()
+    }
+}
+
 impl Value for Revalidate {
     fn parse(text: &str) -> Result<Self, String> {
         match text.to_ascii_lowercase().as_str() {
@@ -119,7 +136,7 @@ impl Value for Revalidate {
         match self {
             Self::Always => "always".to_owned(),
             Self::Never => "never".to_owned(),
-            Self::Every(interval) => humantime::format_duration(*interval).to_string(),
+            Self::Every(interval) => interval.show(),
         }
     }
 }

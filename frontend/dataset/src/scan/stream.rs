@@ -21,11 +21,12 @@ use super::splits::Split;
 use crate::error::{CacheError, columnar_error};
 
 pub(super) struct Scan {
+    /// Dropped before `request`, so that no block is still locked when its snapshot goes.
+    input: Option<Input>,
     request: Arc<Request>,
     context: Arc<TaskContext>,
     /// What is left to read, last first.
     splits: Vec<Split>,
-    input: Option<Input>,
     filter: Filter,
     hints: Follower,
     filter_sections: Vec<usize>,

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use charcloth_cleaner::Reference;
 use charcloth_storage_columnar::{BatchEncoder, ColumnarFormat, Summary};
 use charcloth_storage_core::{
     BlockId, BlockManager, BlockReader, BlockStatus, Creation, StorageError, StorageLevel,
@@ -20,6 +21,8 @@ pub(super) struct Store {
     rdd: u32,
     level: StorageLevel,
     pub format: Arc<ColumnarFormat>,
+    /// Keeps the cleaner from announcing the entry's end until these blocks are gone.
+    entry: Reference,
 }
 
 impl Store {
@@ -27,13 +30,20 @@ impl Store {
         blocks: &Arc<BlockManager>,
         level: StorageLevel,
         format: Arc<ColumnarFormat>,
+        entry: Reference,
     ) -> Arc<Self> {
-        Arc::new(Self { blocks: Arc::clone(blocks), rdd: blocks.new_rdd_id(), level, format })
+        Arc::new(Self {
+            blocks: Arc::clone(blocks),
+            rdd: blocks.new_rdd_id(),
+            level,
+            format,
+            entry,
+        })
     }
 
     /// An empty store of the same format.
     pub fn sibling(&self, level: StorageLevel) -> Arc<Self> {
-        Self::new(&self.blocks, level, Arc::clone(&self.format))
+        Self::new(&self.blocks, level, Arc::clone(&self.format), self.entry.clone())
     }
 
     /// The memory that running queries leave to blocks.

@@ -11,7 +11,7 @@ use datafusion::prelude::{DataFrame, SessionContext};
 
 use crate::support::{context, oracle, rows, rows_of};
 
-const TABLES: [&str; 2] = [
+pub const TABLES: [&str; 2] = [
     "CREATE TABLE people (id BIGINT, name VARCHAR, team BIGINT) AS
      VALUES (1, 'ann', 10), (2, 'bob', 20), (3, 'cy', 10), (4, 'di', 0)",
     "CREATE TABLE teams (id BIGINT, name VARCHAR) AS VALUES (10, 'red'), (20, 'blue')",
