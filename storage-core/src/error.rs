@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::{BlockId, StorageLevel};
+use crate::{BlockId, BlockManagerId, StorageLevel};
 
 /// An error from a plug-in.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
@@ -67,6 +67,9 @@ pub enum StorageError {
     /// The block manager has been stopped.
     #[error("the block manager has stopped")]
     Stopped,
+    /// The block transfer knows no such node.
+    #[error("{0} has stopped, or does not share this node's block transfer")]
+    UnknownNode(BlockManagerId),
     /// A call to or from the master was not delivered.
     #[error("a call between the master and a block manager failed: {0}")]
     Unreachable(BoxError),

@@ -60,33 +60,39 @@
 //! # }
 //! ```
 //!
-//! Only waiting for a lock is `async`, and it needs no particular runtime. Everything else, disk
-//! access included, runs on the caller's thread.
+//! Only waiting for a lock or a node is `async`, and it needs no particular runtime. Everything
+//! else, disk access included, runs on the caller's thread.
 //!
-//! The plug-in traits are [`BlockCodec`], [`BlockStore`], [`EvictionPolicy`] and [`Master`].
+//! The plug-in traits are [`BlockCodec`], [`BlockStore`], [`BlockTransfer`], [`EvictionPolicy`] and
+//! [`Master`].
 
 mod chunk;
 mod disk;
 mod error;
+mod group;
 mod id;
 mod level;
 mod lock;
 mod manager;
 mod master;
 mod memory;
+pub mod serial;
+mod transfer;
 
 pub use chunk::{BlockCodec, Chunk};
 pub use disk::{BlockFile, BlockStore, DiskBlockManager, DiskStore, resolve_local_dirs};
 pub use error::{BoxError, Result, StorageError};
+pub use group::BlockGroup;
 pub use id::BlockId;
 pub use level::StorageLevel;
 pub use lock::{BlockInfoManager, CreationLock, ReadGuard, WriteGuard};
 pub use manager::{
-    BlockChunks, BlockManager, BlockManagerBuilder, BlockReader, BlockSource, BlockWriter,
-    Creation, ExecutionMemory, UnstoredChunks,
+    BlockChunks, BlockManager, BlockManagerBuilder, BlockReader, BlockServer, BlockSource,
+    BlockWriter, Creation, ExecutionMemory, UnstoredChunks, Upload,
 };
 pub use master::{
     BlockFilter, BlockManagerId, BlockManagerMaster, BlockStatus, Master, MemoryStatus,
     StorageEndpoint,
 };
 pub use memory::{EvictionPolicy, Lru};
+pub use transfer::{BlockTransfer, InProcessTransfer, SerializedBlock};

@@ -8,13 +8,12 @@
 mod entry;
 mod guard;
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry::{Occupied, Vacant};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use crate::BlockId;
+use crate::group::BlockMap;
+use crate::{BlockGroup, BlockId};
 use entry::{Access, Entry};
 pub use guard::{ReadGuard, WriteGuard};
 
@@ -28,7 +27,7 @@ pub struct BlockInfoManager<T> {
 }
 
 struct Table<T> {
-    entries: Mutex<HashMap<BlockId, Arc<Entry<T>>>>,
+    entries: Mutex<BlockMap<Arc<Entry<T>>>>,
     on_remove: OnRemove<T>,
 }
 
@@ -87,13 +86,13 @@ impl<T> BlockInfoManager<T> {
 
     /// Creates the block, unless it exists or is being written.
     pub fn try_create(&self, id: &BlockId, info: T) -> Option<WriteGuard<T>> {
-        match self.table.entries.lock().entry(id.clone()) {
-            Occupied(_) => None,
-            Vacant(slot) => {
-                let entry = Entry::write_locked(id.clone(), info, Arc::downgrade(&self.table));
-                Some(WriteGuard::creating(slot.insert(Arc::new(entry)).clone()))
-            }
+        let mut entries = self.table.entries.lock();
+        if entries.get(id).is_some() {
+            return None;
         }
+        let entry = Arc::new(Entry::write_locked(id.clone(), info, Arc::downgrade(&self.table)));
+        entries.insert(id.clone(), entry.clone());
+        Some(WriteGuard::creating(entry))
     }
 
     /// Removes the block now if it is unlocked, and otherwise when its last guard is dropped.
@@ -111,7 +110,12 @@ impl<T> BlockInfoManager<T> {
     /// The blocks that match, those being written included.
     pub fn ids(&self, matches: impl Fn(&BlockId) -> bool) -> Vec<BlockId> {
         let entries = self.table.entries.lock();
-        entries.keys().filter(|id| matches(id)).cloned().collect()
+        entries.ids().filter(|id| matches(id)).cloned().collect()
+    }
+
+    /// A group's blocks, those being written included.
+    pub fn ids_in(&self, group: BlockGroup) -> Vec<BlockId> {
+        self.table.entries.lock().ids_in(group).cloned().collect()
     }
 
     fn entry(&self, id: &BlockId) -> Option<Arc<Entry<T>>> {

@@ -146,6 +146,10 @@ impl Block {
         Ok(file)
     }
 
+    pub(super) fn report_again(&self) {
+        self.report(&self.copies.lock());
+    }
+
     fn status_of(&self, Copies { memory, disk, .. }: &Copies) -> Option<BlockStatus> {
         (memory.is_some() || disk.is_some()).then(|| BlockStatus {
             level: self.level.narrowed(memory.is_some(), disk.is_some()),

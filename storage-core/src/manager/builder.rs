@@ -8,8 +8,9 @@ use super::block::Stores;
 use super::node::Node;
 use crate::memory::MemoryStore;
 use crate::{
-    BlockManager, BlockManagerId, BlockManagerMaster, BlockStore, DiskBlockManager, DiskStore,
-    EvictionPolicy, Lru, Master, Result, resolve_local_dirs,
+    BlockManager, BlockManagerId, BlockManagerMaster, BlockServer, BlockStore, BlockTransfer,
+    DiskBlockManager, DiskStore, EvictionPolicy, InProcessTransfer, Lru, Master, Result,
+    StorageError, resolve_local_dirs,
 };
 
 /// Sets up a [`BlockManager`].
@@ -23,6 +24,8 @@ pub struct BlockManagerBuilder {
     eviction_policy: Box<dyn EvictionPolicy>,
     block_store: Option<Arc<dyn BlockStore>>,
     master: Arc<dyn Master>,
+    transfer: Arc<dyn BlockTransfer>,
+    max_uploads: usize,
 }
 
 impl Default for BlockManagerBuilder {
@@ -36,6 +39,8 @@ impl Default for BlockManagerBuilder {
             eviction_policy: Box::new(Lru::default()),
             block_store: None,
             master: Arc::new(BlockManagerMaster::default()),
+            transfer: Arc::new(InProcessTransfer::default()),
+            max_uploads: 4,
         }
     }
 }
@@ -91,8 +96,29 @@ impl BlockManagerBuilder {
         self
     }
 
+    /// Reaches other nodes through this transfer, rather than an [`InProcessTransfer`] of the block
+    /// manager's own.
+    pub fn block_transfer(mut self, transfer: Arc<dyn BlockTransfer>) -> Self {
+        self.transfer = transfer;
+        self
+    }
+
+    /// Shares `peer`'s master and block transfer, as an executor in the same process.
+    pub fn peer_of(self, peer: &BlockManager) -> Self {
+        self.master(peer.master().clone()).block_transfer(peer.transfer().clone())
+    }
+
+    /// How many blocks this node sends at once. Further requests wait. The default is 4.
+    pub fn max_uploads(mut self, count: usize) -> Self {
+        self.max_uploads = count;
+        self
+    }
+
     /// Checks the local directories, and registers with the master.
     pub fn build(self) -> Result<Arc<BlockManager>> {
+        if self.max_uploads == 0 {
+            return Err(StorageError::InvalidSettings("max_uploads must be at least 1"));
+        }
         let disk = match self.block_store {
             Some(store) => store,
             None => Arc::new(disk_store(self.local_dirs, self.sub_directories)?),
@@ -103,8 +129,10 @@ impl BlockManagerBuilder {
             disk,
             master: self.master,
         };
-        let node = Arc::new(Node::new(stores, self.unroll_threshold));
+        let node =
+            Arc::new(Node::new(stores, self.unroll_threshold, self.transfer, self.max_uploads));
         let Stores { master, memory, node: id, .. } = &*node.stores;
+        node.transfer.register(id, BlockServer::new(&node));
         master.register(id, memory.capacity(), Arc::<Node>::downgrade(&node));
         Ok(Arc::new(BlockManager { node }))
     }

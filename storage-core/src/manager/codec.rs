@@ -39,9 +39,13 @@ impl Codec {
     }
 
     pub(super) fn write(&self, file: &mut DiskWriter, chunk: &HeldChunk) -> Result<()> {
+        file.push(&self.sections(chunk)?)
+    }
+
+    pub(super) fn sections(&self, chunk: &HeldChunk) -> Result<Vec<Bytes>> {
         match chunk {
-            HeldChunk::Value(value) => file.push(&self.encode(&**value)?),
-            HeldChunk::Sections(sections) => file.push(sections),
+            HeldChunk::Value(value) => self.encode(&**value),
+            HeldChunk::Sections(sections) => Ok(sections.clone()),
         }
     }
 

@@ -18,7 +18,7 @@ pub(super) enum Evict {
 
 impl Node {
     /// Grows `reservation` to `size` for block `id`. If the blocks that may go cannot cover the
-    /// shortfall, none of them goes.
+    /// shortfall, none of them goes. A shuffle block gets free memory only.
     pub(super) fn reserve(
         &self,
         id: &BlockId,
@@ -29,11 +29,13 @@ impl Node {
         // Another thread may take the room that was made, hence the loop.
         while let Err(shortfall) = reservation.grow_to(size) {
             let pool = reservation.pool();
-            if size > pool.capacity || matches!(evict, Evict::Nothing) {
+            if size > pool.capacity || matches!(evict, Evict::Nothing) || id.is_shuffle() {
                 return false;
             }
-            let claim = |victim: &BlockId| self.claim(victim, id, evict);
-            let Some(victims) = self.stores.memory.claim_victims(pool.mode, shortfall, claim)
+            let claim = |victim: &BlockId| self.claim(victim, evict);
+            // Partitions that evicted each other would all be gone by the time a scan came round.
+            let Some(victims) =
+                self.stores.memory.claim_victims(pool.mode, shortfall, id.rdd(), claim)
             else {
                 return reservation.grow_to(size).is_ok();
             };
@@ -46,16 +48,7 @@ impl Node {
         true
     }
 
-    fn claim(
-        &self,
-        victim: &BlockId,
-        newcomer: &BlockId,
-        evict: Evict,
-    ) -> Option<WriteGuard<Block>> {
-        // Partitions that evicted each other would all be gone by the time a scan came round.
-        if newcomer.rdd().is_some() && victim.rdd() == newcomer.rdd() {
-            return None;
-        }
+    fn claim(&self, victim: &BlockId, evict: Evict) -> Option<WriteGuard<Block>> {
         if let Evict::UnreadSince(time) = evict
             && self.blocks.inspect(victim, |block| block.last_read.load(Relaxed))? > time
         {

@@ -91,7 +91,7 @@ impl ExecutionMemory {
         }
         let Node { stores, blocks, .. } = &*self.node;
         let claim = |victim: &_| blocks.try_write(victim);
-        let Some(victims) = (stores.memory).claim_victims(self.pool().mode, shortfall, claim)
+        let Some(victims) = (stores.memory).claim_victims(self.pool().mode, shortfall, None, claim)
         else {
             return false;
         };

@@ -13,6 +13,7 @@ mod execution;
 mod node;
 mod promotion;
 mod reader;
+mod server;
 mod unstored;
 mod writer;
 
@@ -20,15 +21,16 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::{
-    BlockCodec, BlockId, BlockManagerId, BlockStatus, Chunk, CreationLock, Master, Result,
-    StorageLevel,
+    BlockCodec, BlockGroup, BlockId, BlockManagerId, BlockStatus, BlockTransfer, Chunk,
+    CreationLock, Master, Result, StorageLevel,
 };
 use block::Block;
 pub use builder::BlockManagerBuilder;
 pub use compute::BlockChunks;
 pub use execution::ExecutionMemory;
-use node::{Node, partitions_of};
+use node::Node;
 pub use reader::{BlockReader, BlockSource};
+pub use server::{BlockServer, Upload};
 pub use unstored::UnstoredChunks;
 pub use writer::BlockWriter;
 
@@ -62,6 +64,11 @@ impl BlockManager {
         &self.node.stores.master
     }
 
+    /// How this node fetches blocks from others.
+    pub fn transfer(&self) -> &Arc<dyn BlockTransfer> {
+        &self.node.transfer
+    }
+
     /// An RDD id that the master has not given out before.
     pub fn new_rdd_id(&self) -> u32 {
         self.master().new_rdd_id()
@@ -71,11 +78,7 @@ impl BlockManager {
     ///
     /// A block that cannot be read is an error once, and absent from then on.
     pub async fn get(&self, id: &BlockId) -> Result<Option<BlockReader>> {
-        self.node.ensure_running()?;
-        match self.node.blocks.read(id).await {
-            Some(block) => self.node.open(block),
-            None => Ok(None),
-        }
+        self.node.get(id).await
     }
 
     /// Opens the block, or makes the caller its one writer if no copy can be opened.
@@ -136,13 +139,23 @@ impl BlockManager {
 
     /// Removes an RDD's blocks from this node, and waits until they are gone.
     pub async fn remove_rdd(&self, rdd: u32) {
-        self.node.remove_all(partitions_of(rdd)).await;
+        self.node.remove_all(BlockGroup::Rdd(rdd)).await;
     }
 
-    /// Removes an RDD's unlocked blocks from this node now, and each of the others when its last
-    /// reader or writer is dropped. It waits for no lock and needs no runtime, so `Drop` may call it.
+    /// Removes a block from this node now if it is unlocked, and otherwise when its last reader or
+    /// writer is dropped. It waits for no lock and needs no runtime, so `Drop` may call it.
+    pub fn discard_block(&self, id: &BlockId) {
+        self.node.discard(id);
+    }
+
+    /// [Discards](Self::discard_block) each of a group's blocks on this node.
+    pub fn discard_group(&self, group: BlockGroup) {
+        self.node.discard_all(group);
+    }
+
+    /// [Discards](Self::discard_block) each of an RDD's blocks on this node.
     pub fn discard_rdd(&self, rdd: u32) {
-        self.node.discard_all(partitions_of(rdd));
+        self.discard_group(BlockGroup::Rdd(rdd));
     }
 
     /// The bytes held by blocks and by writers, on and off heap.

@@ -1,16 +1,18 @@
 //! The state that a block manager shares with its writers and its master.
 
-use std::collections::HashSet;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Once};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 
 use super::block::{Block, Stores};
+use super::reader::BlockReader;
+use crate::group::BlockMap;
 use crate::{
-    BlockFilter, BlockId, BlockInfoManager, BlockStatus, Result, StorageEndpoint, StorageError,
-    StorageLevel,
+    BlockFilter, BlockGroup, BlockId, BlockInfoManager, BlockStatus, BlockTransfer, Result,
+    StorageEndpoint, StorageError, StorageLevel,
 };
 
 pub(super) struct Node {
@@ -20,19 +22,28 @@ pub(super) struct Node {
     /// Counts reads, and so orders them.
     pub(super) reads: AtomicU64,
     /// Partitions that have outgrown a whole budget. Nothing is evicted for them again.
-    pub(super) oversized: Mutex<HashSet<BlockId>>,
+    pub(super) oversized: Mutex<BlockMap<()>>,
+    pub(super) transfer: Arc<dyn BlockTransfer>,
+    pub(super) uploads: Arc<Semaphore>,
     replication_warning: Once,
     stopped: AtomicBool,
 }
 
 impl Node {
-    pub(super) fn new(stores: Stores, unroll_threshold: u64) -> Self {
+    pub(super) fn new(
+        stores: Stores,
+        unroll_threshold: u64,
+        transfer: Arc<dyn BlockTransfer>,
+        max_uploads: usize,
+    ) -> Self {
         Self {
             stores: Arc::new(stores),
             blocks: BlockInfoManager::new(|_, block: &Block| block.clear()),
             unroll_threshold,
             reads: AtomicU64::new(0),
             oversized: Mutex::default(),
+            transfer,
+            uploads: Arc::new(Semaphore::new(max_uploads.min(Semaphore::MAX_PERMITS))),
             replication_warning: Once::new(),
             stopped: AtomicBool::new(false),
         }
@@ -59,6 +70,14 @@ impl Node {
         Ok(())
     }
 
+    pub(super) async fn get(&self, id: &BlockId) -> Result<Option<BlockReader>> {
+        self.ensure_running()?;
+        match self.blocks.read(id).await {
+            Some(block) => self.open(block),
+            None => Ok(None),
+        }
+    }
+
     pub(super) fn status(&self, id: &BlockId) -> Option<BlockStatus> {
         self.blocks.inspect(id, Block::status).flatten()
     }
@@ -70,32 +89,33 @@ impl Node {
         }
     }
 
-    pub(super) async fn remove_all(&self, matches: impl Fn(&BlockId) -> bool) {
+    pub(super) fn discard(&self, id: &BlockId) {
+        self.oversized.lock().remove(id);
+        self.blocks.discard(id);
+    }
+
+    pub(super) async fn remove_all(&self, group: BlockGroup) {
         // Discarding first frees the unlocked blocks at once, and outlasts a cancelled wait.
-        self.discard_all(&matches);
-        for id in self.blocks.ids(&matches) {
+        self.discard_all(group);
+        for id in self.blocks.ids_in(group) {
             self.remove(&id).await;
         }
     }
 
-    pub(super) fn discard_all(&self, matches: impl Fn(&BlockId) -> bool) {
-        self.oversized.lock().retain(|id| !matches(id));
-        for id in self.blocks.ids(matches) {
-            self.blocks.discard(&id);
-        }
+    pub(super) fn discard_all(&self, group: BlockGroup) {
+        self.oversized.lock().remove_group(group);
+        self.blocks.ids_in(group).iter().for_each(|id| self.blocks.discard(id));
     }
 
     pub(super) fn stop(&self) {
         if !self.stopped.swap(true, Ordering::SeqCst) {
             self.stores.master.unregister(&self.stores.node);
-            self.discard_all(|_| true);
+            self.transfer.unregister(&self.stores.node);
+            self.uploads.close();
+            self.blocks.ids(|_| true).iter().for_each(|id| self.blocks.discard(id));
             self.stores.disk.stop();
         }
     }
-}
-
-pub(super) fn partitions_of(rdd: u32) -> impl Fn(&BlockId) -> bool {
-    move |id| id.rdd() == Some(rdd)
 }
 
 #[async_trait]
@@ -115,13 +135,13 @@ impl StorageEndpoint for Node {
         Ok(())
     }
 
-    async fn remove_rdd(&self, rdd: u32) -> Result<()> {
-        self.remove_all(partitions_of(rdd)).await;
+    async fn remove_group(&self, group: BlockGroup) -> Result<()> {
+        self.remove_all(group).await;
         Ok(())
     }
 
-    async fn discard_rdd(&self, rdd: u32) -> Result<()> {
-        self.discard_all(partitions_of(rdd));
+    async fn discard_group(&self, group: BlockGroup) -> Result<()> {
+        self.discard_all(group);
         Ok(())
     }
 }

@@ -56,6 +56,7 @@ impl Node {
     }
 
     /// Reads a whole block into memory, if its level allows and room for all of it can be made.
+    /// A shuffle block is seldom read twice, so it stays on disk.
     pub(super) fn load(
         &self,
         block: &Block,
@@ -65,6 +66,7 @@ impl Node {
         let mut memory = MemoryBlock::new(self.stores.memory.empty_reservation(block.level));
         let expected = block.memory_size.load(Relaxed);
         if !block.level.use_memory()
+            || block.id.is_shuffle()
             || !self.reserve(&block.id, &mut memory.reservation, expected, evict)
         {
             return Ok(None);

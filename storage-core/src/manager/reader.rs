@@ -7,7 +7,7 @@ use super::block::Block;
 use crate::chunk::Wanted;
 use crate::disk::DiskReader;
 use crate::memory::MemoryBlock;
-use crate::{BlockId, Chunk, ReadGuard, Result, StorageError};
+use crate::{BlockId, Chunk, ReadGuard, Result, SerializedBlock, StorageError};
 
 /// Where a lookup found a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,10 +90,26 @@ impl BlockReader {
                 .sections(self.id(), index, wanted)
                 .and_then(|sections| self.block.codec.decode(sections)),
         };
-        if chunk.as_ref().is_err_and(StorageError::is_block_lost) {
+        self.forget_if_lost(chunk)
+    }
+
+    pub(super) fn serialized(&self) -> Result<SerializedBlock> {
+        self.forget_if_lost(match &self.content {
+            Content::Memory(memory) => {
+                memory.chunks.iter().map(|chunk| self.block.codec.sections(chunk)).collect()
+            }
+            Content::Disk(file) => (0..file.len())
+                .map(|index| file.sections(self.id(), index, Wanted::All))
+                .map(|sections| Ok(sections?.into_iter().flatten().collect()))
+                .collect(),
+        })
+    }
+
+    fn forget_if_lost<T>(&self, read: Result<T>) -> Result<T> {
+        if read.as_ref().is_err_and(StorageError::is_block_lost) {
             self.block.forget_block();
         }
-        chunk
+        read
     }
 }
 

@@ -42,7 +42,7 @@ enum State {
 impl BlockWriter {
     pub(super) fn new(node: Arc<Node>, block: WriteGuard<Block>) -> Result<Self> {
         let id = block.id().clone();
-        let evict = if block.level.use_disk() || node.oversized.lock().contains(&id) {
+        let evict = if block.level.use_disk() || node.oversized.lock().get(&id).is_some() {
             Evict::Nothing
         } else {
             Evict::Anything
@@ -122,7 +122,7 @@ impl BlockWriter {
             return Ok(State::Spilling(block.start_file(&memory.chunks)?.into(), block));
         }
         if self.size > memory.reservation.pool().capacity && self.id.rdd().is_some() {
-            self.node.oversized.lock().insert(self.id.clone());
+            self.node.oversized.lock().insert(self.id.clone(), ());
         }
         memory.chunks.push(HeldChunk::Value(chunk));
         let chunks = UnstoredChunks::new(block.codec.clone(), memory);

@@ -1,19 +1,20 @@
 //! The master's record of nodes and blocks.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
 use parking_lot::Mutex;
 
 use super::{BlockFilter, BlockManagerId, BlockStatus, Master, MemoryStatus, StorageEndpoint};
-use crate::{BlockId, Result};
+use crate::{BlockGroup, BlockId, Result};
 
 /// Knows which nodes hold each reported block, and how much memory each node has left.
 #[derive(Default)]
 pub struct BlockManagerMaster {
     next_rdd_id: AtomicU32,
+    next_broadcast_id: AtomicU64,
     directory: Mutex<Directory>,
 }
 
@@ -46,6 +47,10 @@ impl BlockManagerMaster {
 impl Master for BlockManagerMaster {
     fn new_rdd_id(&self) -> u32 {
         self.next_rdd_id.fetch_add(1, Ordering::Relaxed)
+    }
+
+    fn new_broadcast_id(&self) -> u64 {
+        self.next_broadcast_id.fetch_add(1, Ordering::Relaxed)
     }
 
     fn register(
@@ -141,18 +146,22 @@ impl Master for BlockManagerMaster {
         Ok(())
     }
 
-    async fn remove_rdd(&self, rdd: u32) -> Result<()> {
+    async fn remove_group(&self, group: BlockGroup, spared: Option<&BlockManagerId>) -> Result<()> {
+        let mut endpoints = self.endpoints();
+        endpoints.retain(|(node, _)| Some(node) != spared);
         // A reader on one node must not delay the freeing of the others.
-        self.discard_rdd(rdd).await?;
-        for (_, endpoint) in self.endpoints() {
-            endpoint.remove_rdd(rdd).await?;
+        for (_, endpoint) in &endpoints {
+            endpoint.discard_group(group).await?;
+        }
+        for (_, endpoint) in &endpoints {
+            endpoint.remove_group(group).await?;
         }
         Ok(())
     }
 
-    async fn discard_rdd(&self, rdd: u32) -> Result<()> {
+    async fn discard_group(&self, group: BlockGroup) -> Result<()> {
         for (_, endpoint) in self.endpoints() {
-            endpoint.discard_rdd(rdd).await?;
+            endpoint.discard_group(group).await?;
         }
         Ok(())
     }

@@ -7,25 +7,26 @@ use std::fmt;
 use std::sync::Weak;
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use crate::{BlockId, Result, StorageLevel};
+use crate::{BlockGroup, BlockId, Result, StorageLevel};
 pub use directory::BlockManagerMaster;
 
 /// Names one block manager, for as long as it runs.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct BlockManagerId(Uuid);
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct BlockManagerId([u8; 16]);
 
 impl BlockManagerId {
     /// An id that no other block manager has.
     pub fn unique() -> Self {
-        Self(Uuid::new_v4())
+        Self(Uuid::new_v4().into_bytes())
     }
 }
 
 impl fmt::Display for BlockManagerId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "BlockManagerId({})", self.0)
+        write!(f, "BlockManagerId({})", Uuid::from_bytes(self.0))
     }
 }
 
@@ -61,6 +62,9 @@ pub trait Master: Send + Sync {
     /// An RDD id that has not been given out before.
     fn new_rdd_id(&self) -> u32;
 
+    /// A broadcast id that has not been given out before.
+    fn new_broadcast_id(&self) -> u64;
+
     /// Adds a node, which holds nothing yet.
     fn register(&self, node: &BlockManagerId, max_memory: u64, endpoint: Weak<dyn StorageEndpoint>);
 
@@ -93,11 +97,26 @@ pub trait Master: Send + Sync {
     /// Removes a block from the nodes that have reported it, and waits until it is gone.
     async fn remove_block(&self, id: &BlockId) -> Result<()>;
 
+    /// Removes a group's blocks from every node but `spared`, and waits until they are gone.
+    async fn remove_group(&self, group: BlockGroup, spared: Option<&BlockManagerId>) -> Result<()>;
+
+    /// Removes a group's blocks from every node, without waiting for their readers.
+    async fn discard_group(&self, group: BlockGroup) -> Result<()>;
+
     /// Removes an RDD's blocks from every node, and waits until they are gone.
-    async fn remove_rdd(&self, rdd: u32) -> Result<()>;
+    async fn remove_rdd(&self, rdd: u32) -> Result<()> {
+        self.remove_group(BlockGroup::Rdd(rdd), None).await
+    }
 
     /// Removes an RDD's blocks from every node, without waiting for their readers.
-    async fn discard_rdd(&self, rdd: u32) -> Result<()>;
+    async fn discard_rdd(&self, rdd: u32) -> Result<()> {
+        self.discard_group(BlockGroup::Rdd(rdd)).await
+    }
+
+    /// Removes a shuffle's blocks from every node, without waiting for their readers.
+    async fn discard_shuffle(&self, shuffle: u32) -> Result<()> {
+        self.discard_group(BlockGroup::Shuffle(shuffle)).await
+    }
 }
 
 /// The calls from the master to one block manager.
@@ -112,9 +131,9 @@ pub trait StorageEndpoint: Send + Sync {
     /// Removes a block, waiting for its readers.
     async fn remove_block(&self, id: &BlockId) -> Result<()>;
 
-    /// Removes an RDD's blocks, waiting for their readers.
-    async fn remove_rdd(&self, rdd: u32) -> Result<()>;
+    /// Removes a group's blocks, waiting for their readers.
+    async fn remove_group(&self, group: BlockGroup) -> Result<()>;
 
-    /// Removes each of an RDD's blocks as soon as it is unlocked, without waiting.
-    async fn discard_rdd(&self, rdd: u32) -> Result<()>;
+    /// Removes each of a group's blocks as soon as it is unlocked, without waiting.
+    async fn discard_group(&self, group: BlockGroup) -> Result<()>;
 }

@@ -5,6 +5,7 @@ use crate::BlockId;
 /// Ranks the blocks in memory for eviction.
 ///
 /// A policy only ranks: the block manager passes over blocks that may not go, such as locked ones.
+/// It is not told of shuffle blocks, which go before all others.
 /// Calls are made under a mutex, so they must be quick and must not call the block manager.
 pub trait EvictionPolicy: Send {
     /// A block of `size` bytes has entered memory.

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use crate::StorageLevel;
 
 /// Which of the two budgets pays.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum MemoryMode {
     OnHeap,
     OffHeap,

@@ -1,0 +1,45 @@
+//! Serving a node's blocks to other nodes.
+
+use std::sync::{Arc, Weak};
+
+use tokio::sync::OwnedSemaphorePermit;
+
+use super::block::Block;
+use super::node::Node;
+use crate::{BlockId, Result, SerializedBlock, StorageError};
+
+/// What a [`BlockTransfer`](crate::BlockTransfer) calls to answer requests for one node's blocks.
+/// It does not keep the node running.
+#[derive(Clone, Debug)]
+pub struct BlockServer {
+    node: Weak<Node>,
+}
+
+/// A block on its way out. It counts against the node's
+/// [`max_uploads`](crate::BlockManagerBuilder::max_uploads) until it is dropped.
+#[derive(Debug)]
+pub struct Upload {
+    /// The bytes to send.
+    pub block: SerializedBlock,
+    _turn: OwnedSemaphorePermit,
+}
+
+impl BlockServer {
+    pub(super) fn new(node: &Arc<Node>) -> Self {
+        Self { node: Arc::downgrade(node) }
+    }
+
+    /// Waits for a turn to upload, and reads the block. `None` if the node does not hold it, which
+    /// the master is then told.
+    pub async fn serve(&self, id: &BlockId) -> Result<Option<Upload>> {
+        let node = self.node.upgrade().ok_or(StorageError::Stopped)?;
+        let turn = node.uploads.clone().acquire_owned().await.or(Err(StorageError::Stopped))?;
+        let Some(reader) = node.get(id).await? else {
+            node.stores.master.update_block(&node.stores.node, id, None);
+            // The block may have arrived meanwhile, and its report been overwritten just now.
+            node.blocks.inspect(id, Block::report_again);
+            return Ok(None);
+        };
+        Ok(Some(Upload { block: reader.serialized()?, _turn: turn }))
+    }
+}
