@@ -13,6 +13,8 @@ pub enum BlockGroup {
     Shuffle(u32),
     /// A broadcast's value and pieces.
     Broadcast(u64),
+    /// The blocks that a stream was received into.
+    Stream(u32),
 }
 
 impl BlockId {
@@ -26,6 +28,7 @@ impl BlockId {
             | Self::ShuffleIndex { shuffle, .. }
             | Self::ShuffleChecksum { shuffle, .. } => Some(BlockGroup::Shuffle(shuffle)),
             Self::Broadcast { broadcast, .. } => Some(BlockGroup::Broadcast(broadcast)),
+            Self::Stream { stream, .. } => Some(BlockGroup::Stream(stream)),
             _ => None,
         }
     }

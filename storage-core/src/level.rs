@@ -11,7 +11,7 @@ const OFF_HEAP: u8 = 2;
 const DESERIALIZED: u8 = 1;
 
 /// Spark's storage level: four flags and a number of copies.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub struct StorageLevel {
     flags: u8,
     replication: u8,

@@ -1,0 +1,177 @@
+//! Values that tasks add to, and the driver reads.
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+
+use charcloth_cleaner::{Cleaned, Reference};
+use parking_lot::Mutex;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+use crate::{Portable, RddContext};
+
+/// A value that sums its updates, in any order. Its default is the sum of none.
+pub trait Accumulate: Portable + Default {
+    /// Adds `update` to this.
+    fn merge(&mut self, update: Self);
+}
+
+macro_rules! accumulate {
+    ($add:path: $($number:ty),*) => {$(
+        impl Accumulate for $number {
+            fn merge(&mut self, update: Self) {
+                *self = $add(*self, update);
+            }
+        }
+    )*};
+}
+
+accumulate!(Self::wrapping_add: i32, i64, i128, isize, u32, u64, u128, usize);
+accumulate!(std::ops::Add::add: f32, f64);
+
+impl<T: Portable> Accumulate for Vec<T> {
+    fn merge(&mut self, update: Self) {
+        self.extend(update);
+    }
+}
+
+/// A sum that tasks add to. A task's updates count when it succeeds, so a retry adds them once.
+///
+/// A partition that is computed again, by a later job or after it was evicted, adds them again.
+#[derive(Clone)]
+pub struct Accumulator<A>(Arc<Shared<A>>);
+
+struct Shared<A> {
+    id: u32,
+    total: Mutex<A>,
+    _reference: Reference,
+}
+
+/// The process's accumulators, by which a rebuilt job finds its driver's.
+static LIVE: Mutex<BTreeMap<u32, Weak<dyn Any + Send + Sync>>> = Mutex::new(BTreeMap::new());
+
+impl RddContext {
+    /// Makes an accumulator that starts at `initial`.
+    pub fn accumulator<A: Accumulate>(&self, initial: A) -> Accumulator<A> {
+        static NEXT_ID: AtomicU32 = AtomicU32::new(0);
+        let id = NEXT_ID.fetch_add(1, Relaxed);
+        let _reference = self.cleaner().register(Cleaned::Accumulator(id), async move {
+            LIVE.lock().remove(&id);
+            Ok(())
+        });
+        let shared = Arc::new(Shared { id, total: Mutex::new(initial), _reference });
+        LIVE.lock().insert(id, Arc::<Shared<A>>::downgrade(&shared));
+        Accumulator(shared)
+    }
+}
+
+impl<A: Accumulate> Accumulator<A> {
+    /// The number that the cleaner's listeners hear.
+    pub fn id(&self) -> u32 {
+        self.0.id
+    }
+
+    /// Adds to the sum: when the task succeeds, or at once on a thread that runs no task.
+    pub fn add(&self, update: A) {
+        PENDING.with_borrow_mut(|pending| {
+            let Some(Pending { sums, adds }) = pending else {
+                return self.0.total.lock().merge(update);
+            };
+            *adds += 1;
+            let mut sums_of_type =
+                sums.iter_mut().filter_map(|sum| (&mut **sum as &mut dyn Any).downcast_mut());
+            match sums_of_type.find(|sum: &&mut TaskSum<A>| sum.0.id() == self.id()) {
+                Some(sum) => sum.1.merge(update),
+                None => sums.push(Box::new(TaskSum(self.clone(), update))),
+            }
+        });
+    }
+
+    /// The sum of the updates of the tasks that have succeeded.
+    pub fn value(&self) -> A {
+        self.0.total.lock().clone()
+    }
+
+    /// Returns the sum, and starts again from the default.
+    pub fn reset(&self) -> A {
+        std::mem::take(&mut self.0.total.lock())
+    }
+}
+
+impl<A: fmt::Debug> fmt::Debug for Accumulator<A> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Accumulator").field(&*self.0.total.lock()).finish()
+    }
+}
+
+impl<A> Serialize for Accumulator<A> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.id.serialize(serializer)
+    }
+}
+
+impl<'de, A: Accumulate> Deserialize<'de> for Accumulator<A> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let id = u32::deserialize(deserializer)?;
+        let live = LIVE.lock().get(&id).and_then(Weak::upgrade);
+        let shared = live.and_then(|shared| shared.downcast().ok());
+        let gone = || crate::builder::scope::refuse(format!("accumulator {id} has been dropped"));
+        shared.map(Self).ok_or_else(|| D::Error::custom(gone()))
+    }
+}
+
+thread_local! {
+    static PENDING: RefCell<Option<Pending>> = const { RefCell::new(None) };
+}
+
+#[derive(Default)]
+struct Pending {
+    sums: Vec<Box<dyn Commit>>,
+    adds: u64,
+}
+
+struct TaskSum<A>(Accumulator<A>, A);
+
+trait Commit: Any {
+    fn commit(self: Box<Self>);
+}
+
+impl<A: Accumulate> Commit for TaskSum<A> {
+    fn commit(self: Box<Self>) {
+        self.0.0.total.lock().merge(self.1);
+    }
+}
+
+/// Holds back this thread's updates, and forgets them if it is dropped.
+pub(crate) struct Updates(());
+
+impl Updates {
+    pub fn begin() -> Self {
+        PENDING.set(Some(Pending::default()));
+        Self(())
+    }
+
+    pub fn commit(self) {
+        PENDING.take().into_iter().flat_map(|pending| pending.sums).for_each(Commit::commit);
+    }
+}
+
+impl Drop for Updates {
+    fn drop(&mut self) {
+        PENDING.take();
+    }
+}
+
+pub(crate) fn is_in_task() -> bool {
+    PENDING.with_borrow(Option::is_some)
+}
+
+/// How many updates this thread's task has made.
+pub(crate) fn adds() -> u64 {
+    PENDING.with_borrow(|pending| pending.as_ref().map_or(0, |pending| pending.adds))
+}

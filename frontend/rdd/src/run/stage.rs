@@ -1,0 +1,105 @@
+//! Handing a stage's tasks to the runner, and gathering what they report.
+
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+
+use super::attempt::{Memo, run_with_retries};
+use super::{Attempt, Stage, StageKind, Task};
+use crate::lineage::Parent;
+use crate::sink::{Flow, Stop};
+use crate::{RddError, Result};
+
+pub(super) type Work<R> = Arc<dyn Fn(&Attempt, usize) -> Flow<R> + Send + Sync>;
+
+/// Fills in the result of each partition that has none. It returns only when every task has ended,
+/// so a job that fails leaves nothing running.
+pub(super) async fn run_stage<R: Send + 'static>(
+    rdd: &Parent,
+    kind: StageKind,
+    results: &mut [(usize, Option<R>)],
+    work: &Work<R>,
+) -> Result<()> {
+    let engine = rdd.node().engine();
+    let cancellation = Cancellation { flag: Arc::default(), tasks: &engine.cancelled };
+    let memo = Arc::new(Memo::default());
+    let (reports, mut inbox) = mpsc::unbounded_channel();
+    let missing = results.iter().enumerate().filter(|(_, (_, result))| result.is_none());
+    let tasks = missing.map(|(slot, &(partition, _))| {
+        let (rdd, work, memo) = (rdd.clone(), work.clone(), memo.clone());
+        let (cancelled, reports) = (cancellation.flag.clone(), reports.clone());
+        let run = move || {
+            let outcome = run_with_retries(rdd.node(), &cancelled, &memo, partition, &*work);
+            if matches!(&outcome, Err(Stop::Failed(error)) if !is_loss(error)) {
+                cancelled.store(true, Relaxed);
+            }
+            // The job's owner must hold the last handles, so that files go before it exits.
+            drop((work, memo, rdd));
+            drop(cancelled);
+            let _ = reports.send((slot, outcome));
+        };
+        Task { partition, work: Box::new(run) }
+    });
+    let tasks: Vec<_> = tasks.collect();
+    drop(reports);
+
+    let mut unreported = tasks.len();
+    engine.runner.run(Stage { rdd: rdd.node().id, kind, tasks });
+    let mut failure = None;
+    while unreported > 0 {
+        let Some((slot, outcome)) = inbox.recv().await else {
+            break;
+        };
+        unreported -= 1;
+        match outcome {
+            Ok(result) => results[slot].1 = Some(result),
+            Err(Stop::Failed(error)) if failure.as_ref().is_none_or(is_loss) => {
+                failure = Some(*error);
+            }
+            Err(_) => {}
+        }
+    }
+    let is_complete = results.iter().all(|(_, result)| result.is_some());
+    if is_complete { Ok(()) } else { Err(failure.unwrap_or(RddError::Abandoned)) }
+}
+
+/// A lost shuffle is no task's fault. The others carry on, and the scheduler makes it again.
+fn is_loss(error: &RddError) -> bool {
+    matches!(error, RddError::ShuffleLost { .. })
+}
+
+/// Stops a stage's tasks when its future is dropped.
+struct Cancellation<'a> {
+    flag: Arc<AtomicBool>,
+    tasks: &'a CancelledTasks,
+}
+
+impl Drop for Cancellation<'_> {
+    fn drop(&mut self) {
+        if Arc::strong_count(&self.flag) > 1 {
+            self.flag.store(true, Relaxed);
+            let mut flags = self.tasks.0.lock();
+            flags.retain(|flag| flag.strong_count() > 0);
+            flags.push(Arc::downgrade(&self.flag));
+        }
+    }
+}
+
+/// The flags of cancelled stages, each of which lives as long as one of its tasks.
+#[derive(Default)]
+pub(crate) struct CancelledTasks(Mutex<Vec<Weak<AtomicBool>>>);
+
+impl CancelledTasks {
+    pub fn wait(&self) {
+        let deadline = Instant::now() + Duration::from_secs(5);
+        while self.0.lock().iter().any(|flag| flag.strong_count() > 0) && Instant::now() < deadline
+        {
+            thread::sleep(Duration::from_millis(1));
+        }
+    }
+}

@@ -1,0 +1,52 @@
+//! A stable sort of more records than fit in memory.
+
+use std::cmp::Ordering;
+use std::mem;
+
+use super::budget::Allowance;
+use super::runs::Runs;
+use crate::Storable;
+use crate::run::Attempt;
+use crate::sink::Flow;
+use crate::store::heap_size;
+
+pub(crate) struct Sorter<'a, T, O> {
+    records: Vec<T>,
+    size: usize,
+    allowance: Allowance<'a>,
+    runs: Runs<'a, T, O>,
+}
+
+impl<'a, T: Storable, O: Fn(&T, &T) -> Ordering> Sorter<'a, T, O> {
+    pub fn new(attempt: &'a Attempt<'a>, order: O) -> Self {
+        let allowance = Allowance::new(&attempt.engine.budget);
+        Self { records: Vec::new(), size: 0, allowance, runs: Runs::new(attempt, order) }
+    }
+
+    #[inline]
+    pub fn push(&mut self, record: T) -> Flow {
+        self.size += size_of::<T>() + heap_size(&record);
+        self.records.push(record);
+        if self.size > self.allowance.limit() && !self.allowance.grow_beyond(self.size) {
+            let run = self.take_sorted();
+            self.runs.add(run)?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self, take: impl FnMut(T) -> Flow) -> Flow {
+        let run = self.take_sorted();
+        if self.runs.is_empty() {
+            return run.into_iter().try_for_each(take);
+        }
+        self.runs.add(run)?;
+        self.allowance.release();
+        self.runs.merge(take)
+    }
+
+    fn take_sorted(&mut self) -> Vec<T> {
+        self.size = 0;
+        self.records.sort_by(&self.runs.order);
+        mem::take(&mut self.records)
+    }
+}

@@ -1,0 +1,140 @@
+//! Reading a persisted partition, and storing it if it is not there.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use charcloth_storage_core::{
+    BlockCodec, BlockId, BlockReader, BlockWriter, BoxError, Chunk, Creation, StorageError,
+};
+use futures::executor::block_on;
+use get_size2::GetSize;
+
+use super::{Chunker, Records, read_chunks};
+use crate::run::Attempt;
+use crate::sink::{Flow, Sink, Stop};
+use crate::{Rdd, Record, StorageLevel, accumulator};
+
+/// The mark of a persisted RDD.
+pub(crate) struct Cache<T> {
+    pub level: StorageLevel,
+    /// Chosen here, where the records are known to have a size.
+    pub read: Read<T>,
+    codec: Arc<dyn BlockCodec>,
+}
+
+type Read<T> = fn(&Rdd<T>, &Cache<T>, &Attempt, usize, &mut dyn Sink<T>) -> Flow;
+
+impl<T: Record + GetSize> Cache<T> {
+    pub fn new(level: StorageLevel, codec: Option<Arc<dyn BlockCodec>>) -> Self {
+        Self { level, read, codec: codec.unwrap_or_else(|| Arc::new(NeverEncoded)) }
+    }
+}
+
+fn read<T: Record + GetSize>(
+    rdd: &Rdd<T>,
+    cache: &Cache<T>,
+    attempt: &Attempt,
+    partition: usize,
+    sink: &mut dyn Sink<T>,
+) -> Flow {
+    let (engine, id) = (attempt.engine, rdd.node().block(partition));
+    let blame = |error: StorageError| attempt.blame_cache(&id, error.into());
+    let found = if attempt.may_store {
+        block_on(engine.blocks.create(id.clone(), cache.level, cache.codec.clone())).map(Some)
+    } else {
+        Ok(block_on(engine.blocks.get(&id)).ok().flatten().map(Creation::Exists))
+    };
+    let block = match found.map_err(blame)? {
+        Some(Creation::Exists(block)) if engine.visibility.admit(attempt, &id) => block,
+        Some(Creation::New(writer)) => match fill(rdd, cache, attempt, partition, writer, sink)? {
+            Some(block) => block,
+            None => return Ok(()),
+        },
+        unusable => {
+            drop(unusable);
+            return rdd.compute(attempt, partition, sink);
+        }
+    };
+    read_chunks(&block, 0..block.len(), sink, blame)
+}
+
+/// Computes the whole partition into its block, and opens that. If the block is refused part-way,
+/// every record goes to `sink` instead.
+fn fill<T: Record + GetSize>(
+    rdd: &Rdd<T>,
+    cache: &Cache<T>,
+    attempt: &Attempt,
+    partition: usize,
+    writer: BlockWriter,
+    sink: &mut dyn Sink<T>,
+) -> Flow<Option<BlockReader>> {
+    let (engine, id) = (attempt.engine, rdd.node().block(partition));
+    let adds_before = accumulator::adds();
+    let mut filling = Filling { attempt, id: &id, writer: Some(writer), sink };
+    let mut chunker = Chunker::new(engine.budget.chunk_bytes);
+    let mut gather = attempt.each(|record: Cow<T>| {
+        if filling.writer.is_none() {
+            filling.sink.push(record)
+        } else if chunker.push(record.into_owned()) {
+            chunker.take_with(|chunk| filling.store(chunk))
+        } else {
+            Ok(())
+        }
+    });
+    rdd.compute(attempt, partition, &mut gather)?;
+    if let Some(last) = chunker.finish() {
+        filling.store(Arc::new(last))?;
+    }
+    let Some(writer) = filling.writer else {
+        return Ok(None);
+    };
+    engine.visibility.produce(attempt, &id, accumulator::adds() > adds_before);
+    let block = writer.finish().map_err(|error| attempt.blame_cache(&id, error.into()))?;
+    // An unpersist may have come between reading the mark and creating the block.
+    if !rdd.0.cache.read().as_deref().is_some_and(|current| std::ptr::eq(current, cache)) {
+        engine.blocks.discard_block(&id);
+    }
+    block
+        .map(Some)
+        .ok_or_else(|| attempt.blame_cache(&id, StorageError::Abandoned(id.clone()).into()))
+}
+
+struct Filling<'a, T> {
+    attempt: &'a Attempt<'a>,
+    id: &'a BlockId,
+    writer: Option<BlockWriter>,
+    sink: &'a mut dyn Sink<T>,
+}
+
+impl<T: Record> Filling<'_, T> {
+    fn store(&mut self, chunk: Arc<dyn Chunk>) -> Flow {
+        let (attempt, id) = (self.attempt, self.id);
+        let blame = |error: StorageError| -> Stop { attempt.blame_cache(id, error.into()) };
+        if let Some(writer) = &mut self.writer
+            && writer.push(chunk).map_err(blame)?
+        {
+            return Ok(());
+        }
+        for chunk in self.writer.take().and_then(BlockWriter::into_chunks).into_iter().flatten() {
+            let misread = |cause| blame(StorageError::Decode(id.clone(), cause));
+            Records::of(chunk.map_err(blame)?).map_err(misread)?.send(self.sink)?;
+        }
+        Ok(())
+    }
+}
+
+/// The codec of a level that holds only the records themselves, which need no serde.
+struct NeverEncoded;
+
+const NEVER_ENCODED: &str = "its level keeps only values in memory";
+
+impl BlockCodec for NeverEncoded {
+    fn encode(&self, _: &dyn Chunk) -> Result<Vec<Bytes>, BoxError> {
+        Err(NEVER_ENCODED.into())
+    }
+
+    fn decode(&self, _: Vec<Option<Bytes>>) -> Result<Arc<dyn Chunk>, BoxError> {
+        Err(NEVER_ENCODED.into())
+    }
+}

@@ -1,0 +1,15 @@
+//! Keeping records: as chunks of blocks, and as checkpoint files.
+
+mod cache;
+mod checkpoint;
+mod chunker;
+mod codec;
+mod persist;
+mod visibility;
+
+pub(crate) use cache::Cache;
+pub(crate) use checkpoint::{Checkpoint, Checkpoints};
+pub(crate) use chunker::{Chunker, Records, heap_size};
+pub use codec::RecordCodec;
+pub(crate) use codec::{Packer, Postcard, read_chunks};
+pub(crate) use visibility::Visibility;

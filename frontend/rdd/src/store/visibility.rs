@@ -1,0 +1,64 @@
+//! Cached partitions whose tasks have not succeeded yet.
+//!
+//! A task's accumulator updates count only if it succeeds. Were its retry to read the partition
+//! that it had cached, the updates made in computing that partition would be lost. So a block is
+//! invisible until a task that produced it succeeds, and is removed if all of them fail.
+
+use std::collections::HashMap;
+
+use charcloth_storage_core::BlockId;
+use parking_lot::Mutex;
+
+use crate::run::Attempt;
+
+#[derive(Default)]
+pub(crate) struct Visibility {
+    invisible: Mutex<HashMap<BlockId, Pending>>,
+}
+
+#[derive(Default)]
+struct Pending {
+    producers: usize,
+    has_updates: bool,
+}
+
+impl Visibility {
+    /// Notes that `attempt` has computed a block, before the block can be read.
+    pub fn produce(&self, attempt: &Attempt, id: &BlockId, has_updates: bool) {
+        if attempt.engine.settings.visibility_tracking {
+            let mut invisible = self.invisible.lock();
+            let pending = invisible.entry(id.clone()).or_default();
+            pending.has_updates |= has_updates;
+            pending.producers += usize::from(attempt.produced.borrow_mut().insert(id.clone()));
+        }
+    }
+
+    /// Whether `attempt` may read a stored block. An invisible one makes it a producer too, and it
+    /// must then compute the partition itself unless that would update no accumulator.
+    pub fn admit(&self, attempt: &Attempt, id: &BlockId) -> bool {
+        let mut invisible = self.invisible.lock();
+        let Some(pending) = invisible.get_mut(id) else {
+            return true;
+        };
+        let is_newcomer = attempt.produced.borrow_mut().insert(id.clone());
+        pending.producers += usize::from(is_newcomer);
+        !(is_newcomer && pending.has_updates)
+    }
+
+    pub fn settle(&self, attempt: &Attempt, succeeded: bool) {
+        for id in attempt.produced.take() {
+            let mut invisible = self.invisible.lock();
+            let Some(pending) = invisible.get_mut(&id) else {
+                continue;
+            };
+            pending.producers -= 1;
+            if !succeeded && pending.producers == 0 {
+                // Under the lock, so that no task finds the block and takes it for visible.
+                attempt.engine.blocks.discard_block(&id);
+            }
+            if succeeded || pending.producers == 0 {
+                invisible.remove(&id);
+            }
+        }
+    }
+}

@@ -1,0 +1,14 @@
+//! RDDs that are made from others.
+
+mod combine;
+mod join;
+mod pairs;
+mod partitions;
+mod records;
+mod regroup;
+mod sample;
+mod sort;
+mod union;
+
+pub(crate) use pairs::key_and_value;
+pub use partitions::Partition;
