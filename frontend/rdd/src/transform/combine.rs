@@ -51,7 +51,9 @@ impl<K: Key, V: Storable> Rdd<(K, V)> {
         let combiner = Combiner {
             create: |value: Cow<V>| vec![value.into_owned()],
             add: |group: &mut Vec<V>, value: Cow<V>| group.push(value.into_owned()),
-            merge: |group: &mut Vec<V>, later: Cow<_>| Vec::append(group, &mut later.into_owned()),
+            merge: |group: &mut Vec<V>, later: Cow<_>| {
+                group.extend(Cow::<Vec<V>>::into_owned(later))
+            },
         };
         // Grouping before the shuffle would make nothing smaller.
         self.partition_by(partitioning).combine_in_place("group_by_key", combiner)
