@@ -25,7 +25,12 @@ pub struct Broadcast<T> {
 impl RddContext {
     /// Stores a value, and cuts it into pieces for other nodes to fetch.
     pub async fn broadcast<T: BroadcastValue>(&self, value: T) -> Result<Broadcast<T>> {
-        Ok(self.track(self.0.broadcasts.broadcast(Arc::new(value)).await?))
+        self.broadcast_shared(Arc::new(value)).await
+    }
+
+    /// Like [`broadcast`](Self::broadcast), for a value that the caller keeps too.
+    pub async fn broadcast_shared<T: BroadcastValue>(&self, value: Arc<T>) -> Result<Broadcast<T>> {
+        Ok(self.track(self.0.broadcasts.broadcast(value).await?))
     }
 
     /// Like [`broadcast`](Self::broadcast), but the driver keeps only the pieces.
@@ -54,7 +59,7 @@ impl<T: Record> Rdd<T> {
         let broadcast = broadcast.clone();
         self.derive(Lineage::narrow("map_with", self), move |parent, attempt, partition, sink| {
             let value = broadcast.value().map_err(RddError::from)?;
-            let mut map = attempt.each(|record: Cow<T>| sink.push(Cow::Owned(f(&value, &record))));
+            let mut map = attempt.each(|record: Cow<T>| sink.give(f(&value, &record)));
             parent.read(attempt, partition, &mut map)
         })
     }

@@ -44,19 +44,31 @@ pub(crate) fn until_enough(flow: Flow) -> Flow {
 
 /// The provided methods are compiled for each sink, so its closure is inlined in their loops.
 pub(crate) trait Sink<T: Record> {
-    fn push(&mut self, record: Cow<'_, T>) -> Flow;
+    fn give(&mut self, record: T) -> Flow;
+
+    fn lend(&mut self, record: &T) -> Flow;
 
     fn lend_all(&mut self, records: &[T]) -> Flow {
-        records.iter().try_for_each(|record| self.push(Cow::Borrowed(record)))
+        records.iter().try_for_each(|record| self.lend(record))
     }
 
     fn give_all(&mut self, records: Vec<T>) -> Flow {
-        records.into_iter().try_for_each(|record| self.push(Cow::Owned(record)))
+        records.into_iter().try_for_each(|record| self.give(record))
     }
 
     /// The count, if that is all that the sink keeps. A block can then add to it undecoded.
     fn tally(&mut self) -> Option<&mut u64> {
         None
+    }
+}
+
+impl<T: Record> dyn Sink<T> + '_ {
+    #[inline(always)]
+    pub fn push(&mut self, record: Cow<'_, T>) -> Flow {
+        match record {
+            Cow::Owned(record) => self.give(record),
+            Cow::Borrowed(record) => self.lend(record),
+        }
     }
 }
 
@@ -71,16 +83,26 @@ impl Attempt<'_> {
 
 impl<T: Record, F: FnMut(Cow<'_, T>) -> Flow> Sink<T> for Each<'_, F> {
     #[inline(always)]
-    fn push(&mut self, record: Cow<'_, T>) -> Flow {
+    fn give(&mut self, record: T) -> Flow {
         self.0.proceed()?;
-        (self.1)(record)
+        (self.1)(Cow::Owned(record))
+    }
+
+    #[inline(always)]
+    fn lend(&mut self, record: &T) -> Flow {
+        self.0.proceed()?;
+        (self.1)(Cow::Borrowed(record))
     }
 }
 
 pub(crate) struct Tally<'a>(pub &'a Attempt<'a>, pub u64);
 
 impl<T: Record> Sink<T> for Tally<'_> {
-    fn push(&mut self, _: Cow<'_, T>) -> Flow {
+    fn give(&mut self, record: T) -> Flow {
+        self.lend(&record)
+    }
+
+    fn lend(&mut self, _: &T) -> Flow {
         self.1 += 1;
         self.0.proceed()
     }
@@ -151,7 +173,7 @@ impl<'a, T: Record> Output<'a, T> {
     pub fn extend(&mut self, records: impl IntoIterator<Item = T>) {
         if !self.is_closed() {
             let mut records = records.into_iter();
-            self.halt.note(records.try_for_each(|record| self.sink.push(Cow::Owned(record))));
+            self.halt.note(records.try_for_each(|record| self.sink.give(record)));
         }
     }
 

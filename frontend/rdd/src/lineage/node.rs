@@ -45,7 +45,8 @@ impl Node {
             !matches!(lineage.layout, Layout::Coalesced(0) | Layout::Shuffled(0, _));
         let is_ready = parents().all(Self::is_resolved);
         let stack = match lineage.layout {
-            Layout::Shuffled(..) => 0,
+            // A union asks for the stack of the one operand that a task reads.
+            Layout::Shuffled(..) | Layout::Concatenated => 0,
             _ => parents().map(|parent| parent.stack).max().unwrap_or(0),
         };
         let lineage = lineage

@@ -28,6 +28,8 @@ pub(crate) struct Attempt<'a> {
     pub produced: RefCell<HashSet<BlockId>>,
     cancelled: &'a AtomicBool,
     memo: &'a Memo,
+    /// The bytes of stack that the steps under way may take.
+    stack: Cell<usize>,
     cache_fault: Cell<Option<CacheFault>>,
 }
 
@@ -46,6 +48,16 @@ impl Attempt<'_> {
     #[inline]
     pub fn proceed(&self) -> Flow {
         if self.cancelled.load(Relaxed) { Err(Stop::Cancelled) } else { Ok(()) }
+    }
+
+    /// Runs steps that may take `more` bytes of stack. Their records come back up through the
+    /// steps under way, on top of their own frames, so there must be room for those again.
+    pub fn with_stack<R>(&self, more: usize, work: impl FnOnce() -> R) -> R {
+        let outer = self.stack.replace(self.stack.get() + more);
+        let needed = outer + more + USER_STACK;
+        let result = stacker::maybe_grow(needed, 2 * needed, work);
+        self.stack.set(outer);
+        result
     }
 
     pub fn once_per_stage<V: Send + Sync + 'static>(
@@ -85,8 +97,8 @@ pub(super) fn run_with_retries<R>(
     let engine = node.engine();
     let (mut attempts, mut may_store, mut damaged) = (0, true, HashSet::new());
     loop {
-        let (produced, cache_fault) = Default::default();
-        let attempt = Attempt { engine, may_store, produced, cancelled, memo, cache_fault };
+        let (produced, stack, cache_fault) = Default::default();
+        let attempt = Attempt { engine, may_store, produced, cancelled, memo, stack, cache_fault };
         let cause = match attempt.run(node.stack, || work(&attempt, partition)) {
             Err(Stop::Failed(cause)) if !matches!(*cause, RddError::ShuffleLost { .. }) => cause,
             outcome => return outcome,
@@ -115,10 +127,9 @@ impl Attempt<'_> {
     /// Runs `work`, and keeps its accumulator updates and cached partitions only if it succeeds.
     fn run<R>(&self, stack: usize, work: impl FnOnce() -> Flow<R>) -> Flow<R> {
         self.proceed()?;
-        let stack = stack + USER_STACK;
         let outcome = catch_unwind(AssertUnwindSafe(|| {
             let updates = Updates::begin();
-            let result = stacker::maybe_grow(stack, stack, work)?;
+            let result = self.with_stack(stack, work)?;
             updates.commit();
             Ok(result)
         }));

@@ -32,7 +32,7 @@ impl<'a, K: Key, C: Storable> Grouper<'a, K, C> {
         Self { attempt, table: Table::new(&attempt.engine.budget), runs, spilled: 0 }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert<V: Record + GetSize>(
         &mut self,
         record: Cow<(K, V)>,
@@ -64,7 +64,7 @@ impl<'a, K: Key, C: Storable> Grouper<'a, K, C> {
             Ok(())
         })?;
         of_one_hash.into_iter().try_for_each(|entry| sorter.push(entry))?;
-        sorter.finish(|(_, _, entry)| sink.push(Cow::Owned(entry)))
+        sorter.finish(|(_, _, entry)| sink.give(entry))
     }
 
     #[cold]

@@ -5,10 +5,12 @@
 //! partitions, keys come out in the order that they were first seen, and sorts are stable. A
 //! partition that is computed again therefore has the same records in the same places.
 
+mod batch;
 mod budget;
 mod exchange;
 mod grouper;
 mod runs;
+mod scale;
 mod sorter;
 mod table;
 

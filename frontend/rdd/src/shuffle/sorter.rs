@@ -5,14 +5,15 @@ use std::mem;
 
 use super::budget::Allowance;
 use super::runs::Runs;
+use super::scale::Scale;
 use crate::Storable;
 use crate::run::Attempt;
 use crate::sink::Flow;
-use crate::store::heap_size;
 
 pub(crate) struct Sorter<'a, T, O> {
     records: Vec<T>,
     size: usize,
+    scale: Scale,
     allowance: Allowance<'a>,
     runs: Runs<'a, T, O>,
 }
@@ -20,12 +21,18 @@ pub(crate) struct Sorter<'a, T, O> {
 impl<'a, T: Storable, O: Fn(&T, &T) -> Ordering> Sorter<'a, T, O> {
     pub fn new(attempt: &'a Attempt<'a>, order: O) -> Self {
         let allowance = Allowance::new(&attempt.engine.budget);
-        Self { records: Vec::new(), size: 0, allowance, runs: Runs::new(attempt, order) }
+        Self {
+            records: Vec::new(),
+            size: 0,
+            scale: Scale::new(),
+            allowance,
+            runs: Runs::new(attempt, order),
+        }
     }
 
     #[inline]
     pub fn push(&mut self, record: T) -> Flow {
-        self.size += size_of::<T>() + heap_size(&record);
+        self.size += size_of::<T>() + self.scale.heap(&record);
         self.records.push(record);
         if self.size > self.allowance.limit() && !self.allowance.grow_beyond(self.size) {
             let run = self.take_sorted();
@@ -45,7 +52,7 @@ impl<'a, T: Storable, O: Fn(&T, &T) -> Ordering> Sorter<'a, T, O> {
     }
 
     fn take_sorted(&mut self) -> Vec<T> {
-        self.size = 0;
+        (self.size, self.scale) = (0, Scale::new());
         self.records.sort_by(&self.runs.order);
         mem::take(&mut self.records)
     }

@@ -10,7 +10,7 @@ use hashbrown::HashTable;
 
 use super::Budget;
 use super::budget::Allowance;
-use crate::store::heap_size;
+use super::scale::Scale;
 use crate::transform::key_and_value;
 use crate::{Key, Record, Storable};
 
@@ -21,6 +21,7 @@ pub(crate) struct Table<'a, K, C> {
     hasher: RandomState,
     /// The bytes when they were last measured, and those of every record that has gone in since.
     estimate: usize,
+    scale: Scale,
     limit: usize,
     allowance: Allowance<'a>,
 }
@@ -35,13 +36,14 @@ impl<'a, K: Key, C: Storable> Table<'a, K, C> {
             positions: HashTable::new(),
             hasher: RandomState::default(),
             estimate: 0,
+            scale: Scale::new(),
             limit: allowance.limit(),
             allowance,
         }
     }
 
     /// Combines a record with its key's value. False means that the table must now be drained.
-    #[inline]
+    #[inline(always)]
     pub fn insert<V: Record + GetSize>(
         &mut self,
         record: Cow<(K, V)>,
@@ -54,7 +56,7 @@ impl<'a, K: Key, C: Storable> Table<'a, K, C> {
             Some(&at) => {
                 let grows = mem::needs_drop::<C>();
                 if grows {
-                    self.estimate += size_of::<V>() + heap_size(&record.1);
+                    self.estimate += size_of::<V>() + self.scale.heap(&record.1);
                 }
                 add(&mut entries[at as usize].1, key_and_value(record).1);
                 !grows || self.has_room()
@@ -69,17 +71,33 @@ impl<'a, K: Key, C: Storable> Table<'a, K, C> {
     /// Takes the entries. The allowance stays, for those that come next.
     pub fn drain(&mut self) -> Vec<(K, C)> {
         self.positions = HashTable::new();
-        self.estimate = 0;
+        (self.estimate, self.scale) = (0, Scale::new());
         mem::take(&mut self.entries)
     }
 
+    #[inline]
     fn append(&mut self, hash: u64, entry: (K, C)) -> bool {
+        if self.positions.len() == self.positions.capacity() {
+            self.grow();
+        }
         let Self { entries, positions, hasher, .. } = self;
-        self.estimate += Self::ENTRY_BYTES + heap_size(&entry);
+        self.estimate += Self::ENTRY_BYTES + self.scale.heap(&entry);
         let rehash = |&at: &u32| hasher.hash_one(&entries[at as usize].0);
         positions.insert_unique(hash, entries.len() as u32, rehash);
         entries.push(entry);
         entries.len() < u32::MAX as usize && self.has_room()
+    }
+
+    /// Quicker than the index's own growth, which would visit the entries in a random order.
+    #[cold]
+    fn grow(&mut self) {
+        let Self { entries, positions, hasher, .. } = self;
+        let factor = if entries.len() < 1 << 16 { 4 } else { 2 };
+        *positions = HashTable::with_capacity((entries.len() * factor).max(56));
+        let hash = |&at: &u32| hasher.hash_one(&entries[at as usize].0);
+        for at in 0..entries.len() as u32 {
+            positions.insert_unique(hash(&at), at, hash);
+        }
     }
 
     #[inline]
@@ -90,8 +108,8 @@ impl<'a, K: Key, C: Storable> Table<'a, K, C> {
     /// The estimate assumes that values only grow, so the truth is measured before asking for more.
     #[cold]
     fn make_room(&mut self) -> bool {
-        let heap =
-            if mem::needs_drop::<(K, C)>() { self.entries.iter().map(heap_size).sum() } else { 0 };
+        self.scale = Scale::new();
+        let heap: usize = self.entries.iter().map(|entry| self.scale.heap(entry)).sum();
         self.estimate = self.entries.len() * Self::ENTRY_BYTES + heap;
         let has_room = self.allowance.grow_beyond(self.estimate);
         self.limit = self.allowance.limit();

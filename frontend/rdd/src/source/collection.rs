@@ -1,6 +1,5 @@
 //! RDDs of records that the driver has, or can count to.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use super::share;
@@ -27,9 +26,8 @@ impl RddContext {
     pub fn range(&self, range: Range<i64>, partitions: usize) -> Rdd<i64> {
         let length = range.end.max(range.start).abs_diff(range.start);
         Rdd::new(self.source("range", partitions), move |_, partition, sink| {
-            share(length, partition, partitions).try_for_each(|offset| {
-                sink.push(Cow::Owned(range.start.wrapping_add_unsigned(offset)))
-            })
+            share(length, partition, partitions)
+                .try_for_each(|offset| sink.give(range.start.wrapping_add_unsigned(offset)))
         })
     }
 

@@ -1,6 +1,5 @@
 //! The lines of text files.
 
-use std::borrow::Cow;
 use std::io::{self, BufRead, BufReader};
 use std::ops::Range;
 use std::sync::Arc;
@@ -127,7 +126,7 @@ fn read_lines(
         // As in Hadoop, a carriage return alone ends a line too.
         for part in content.split('\r').filter(|_| !read.is_empty()) {
             part.clone_into(&mut line);
-            sink.push(Cow::Borrowed(&line))?;
+            sink.lend(&line)?;
         }
         position += bytes.len() as u64;
         bytes.clear();

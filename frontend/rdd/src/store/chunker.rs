@@ -45,12 +45,6 @@ impl<T: Record> Records<T> {
     }
 }
 
-/// What a value owns beyond its own bytes. A type with nothing to drop owns nothing.
-#[inline]
-pub(crate) fn heap_size<T: GetSize>(value: &T) -> usize {
-    if mem::needs_drop::<T>() { value.get_heap_size() } else { 0 }
-}
-
 pub(crate) struct Chunker<T> {
     records: Vec<T>,
     heap: usize,

@@ -9,7 +9,7 @@ mod visibility;
 
 pub(crate) use cache::Cache;
 pub(crate) use checkpoint::{Checkpoint, Checkpoints};
-pub(crate) use chunker::{Chunker, Records, heap_size};
+pub(crate) use chunker::{Chunker, Records};
 pub use codec::RecordCodec;
 pub(crate) use codec::{Packer, Postcard, read_chunks};
 pub(crate) use visibility::Visibility;

@@ -117,11 +117,15 @@ impl<K: Key, V: Record + GetSize> Rdd<(K, V)> {
         let shuffled = self.shuffle(lineage, partitions, move |rdd, attempt, map, output| {
             let mut table = Table::new(&attempt.engine.budget);
             // A full table is simply written out: the reducer merges a key's parts anyway.
-            let mut gather = attempt.each(|pair| match table.insert(pair, &create, &add) {
-                true => Ok(()),
-                false => write(table.drain(), &partitioning, output),
-            });
-            rdd.read(attempt, map, &mut gather)?;
+            rdd.read_batched(
+                attempt,
+                map,
+                #[inline(always)]
+                |pair| match table.insert(pair, &create, &add) {
+                    true => Ok(()),
+                    false => write(table.drain(), &partitioning, output),
+                },
+            )?;
             write(table.drain(), &partitioning, output)
         });
         let merge = Arc::new(merge);
@@ -143,10 +147,11 @@ impl<K: Key, V: Record + GetSize> Rdd<(K, V)> {
     ) -> Rdd<(K, C)> {
         self.derive(Lineage::keeping_keys(operation, self), move |rdd, attempt, partition, sink| {
             let mut groups = Grouper::new(attempt);
-            rdd.read(
+            rdd.read_batched(
                 attempt,
                 partition,
-                &mut attempt.each(|pair| groups.insert(pair, &create, &add)),
+                #[inline(always)]
+                |pair| groups.insert(pair, &create, &add),
             )?;
             groups.finish(&merge, sink)
         })
@@ -166,8 +171,7 @@ impl<T: Key> Rdd<T> {
     #[track_caller]
     pub fn distinct(&self) -> Self {
         let lineage = Lineage::narrow("distinct", self);
-        let keyed =
-            self.step(lineage, |record, sink| sink.push(Cow::Owned((record.into_owned(), ()))));
+        let keyed = self.step(lineage, |record, sink| sink.give((record.into_owned(), ())));
         keyed.reduce_by_key(|(), ()| ()).keys()
     }
 }

@@ -66,17 +66,17 @@ fn product<K: Record, V: Record, W: Record>(
 ) -> Flow {
     match sides {
         (Side::Empty, _) | (_, Side::Empty) => Ok(()),
-        (Side::One(left), Side::One(right)) => sink.push(Cow::Owned((key, (left, right)))),
+        (Side::One(left), Side::One(right)) => sink.give((key, (left, right))),
         (left, right) => {
             let right = right.into_vec();
             let Some(first) = right.first() else { return Ok(()) };
             for left in left.into_vec() {
                 // One pair is lent again and again, so the key and the left value are not cloned.
                 let mut pair = (key.clone(), (left, first.clone()));
-                sink.push(Cow::Borrowed(&pair))?;
+                sink.lend(&pair)?;
                 for right in &right[1..] {
                     pair.1.1.clone_from(right);
-                    sink.push(Cow::Borrowed(&pair))?;
+                    sink.lend(&pair)?;
                 }
             }
             Ok(())
@@ -94,7 +94,7 @@ impl<K: Key, V: Storable> Rdd<(K, V)> {
     #[track_caller]
     pub fn cogroup<W: Storable>(&self, other: &Rdd<(K, W)>) -> Joined<K, Vec<V>, Vec<W>> {
         self.group_with("cogroup", other, |key, (left, right), sink| {
-            sink.push(Cow::Owned((key, (left.into_vec(), right.into_vec()))))
+            sink.give((key, (left.into_vec(), right.into_vec())))
         })
     }
 
@@ -147,16 +147,24 @@ impl<K: Key, V: Storable> Rdd<(K, V)> {
         let lineage = Lineage::keeping_keys(operation, &left).also_reading(&right);
         left.derive(lineage, move |left, attempt, partition, sink| {
             let mut groups = Grouper::<K, Sides<V, W>>::new(attempt);
-            let mut gather = attempt.each(|pair| {
-                let create = |value: Cow<V>| (Side::One(value.into_owned()), Side::Empty);
-                groups.insert(pair, create, |sides, value| sides.0.push(value.into_owned()))
-            });
-            left.read(attempt, partition, &mut gather)?;
-            let mut gather = attempt.each(|pair| {
-                let create = |value: Cow<W>| (Side::Empty, Side::One(value.into_owned()));
-                groups.insert(pair, create, |sides, value| sides.1.push(value.into_owned()))
-            });
-            right.read(attempt, partition, &mut gather)?;
+            left.read_batched(
+                attempt,
+                partition,
+                #[inline(always)]
+                |pair| {
+                    let create = |value: Cow<V>| (Side::One(value.into_owned()), Side::Empty);
+                    groups.insert(pair, create, |sides, value| sides.0.push(value.into_owned()))
+                },
+            )?;
+            right.read_batched(
+                attempt,
+                partition,
+                #[inline(always)]
+                |pair| {
+                    let create = |value: Cow<W>| (Side::Empty, Side::One(value.into_owned()));
+                    groups.insert(pair, create, |sides, value| sides.1.push(value.into_owned()))
+                },
+            )?;
 
             let merge = |sides: &mut Sides<V, W>, later: Cow<Sides<V, W>>| {
                 let later = later.into_owned();

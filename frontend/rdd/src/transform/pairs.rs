@@ -36,7 +36,7 @@ impl<K: Record, V: Record> Rdd<(K, V)> {
     ) -> Rdd<(K, W)> {
         self.step(Lineage::keeping_keys("map_values", self), move |pair, sink| {
             let (key, value) = key_and_value(pair);
-            sink.push(Cow::Owned((key.into_owned(), f(&value))))
+            sink.give((key.into_owned(), f(&value)))
         })
     }
 
@@ -48,7 +48,7 @@ impl<K: Record, V: Record> Rdd<(K, V)> {
     ) -> Rdd<(K, W)> {
         self.step(Lineage::keeping_keys("try_map_values", self), move |pair, sink| {
             let (key, value) = key_and_value(pair);
-            sink.push(Cow::Owned((key.into_owned(), f(&value).map_err(RddError::user)?)))
+            sink.give((key.into_owned(), f(&value).map_err(RddError::user)?))
         })
     }
 }

@@ -111,7 +111,7 @@ impl<T: Record> Rdd<T> {
             let mut index = starts[partition];
             let mut zip = attempt.each(|record: Cow<T>| {
                 index += 1;
-                sink.push(Cow::Owned((record.into_owned(), index - 1)))
+                sink.give((record.into_owned(), index - 1))
             });
             parent.read(attempt, partition, &mut zip)
         })

@@ -12,9 +12,7 @@ impl<T: Record> Rdd<T> {
     /// Makes a record from each record.
     #[track_caller]
     pub fn map<U: Record>(&self, f: impl Fn(&T) -> U + Send + Sync + 'static) -> Rdd<U> {
-        self.step(Lineage::narrow("map", self), move |record, sink| {
-            sink.push(Cow::Owned(f(&record)))
-        })
+        self.step(Lineage::narrow("map", self), move |record, sink| sink.give(f(&record)))
     }
 
     /// Like [`map`](Self::map). An error fails the task.
@@ -24,7 +22,7 @@ impl<T: Record> Rdd<T> {
         f: impl Fn(&T) -> Result<U, E> + Send + Sync + 'static,
     ) -> Rdd<U> {
         self.step(Lineage::narrow("try_map", self), move |record, sink| {
-            sink.push(Cow::Owned(f(&record).map_err(RddError::user)?))
+            sink.give(f(&record).map_err(RddError::user)?)
         })
     }
 
@@ -54,7 +52,7 @@ impl<T: Record> Rdd<T> {
         f: impl Fn(&T) -> Option<U> + Send + Sync + 'static,
     ) -> Rdd<U> {
         self.step(Lineage::narrow("filter_map", self), move |record, sink| {
-            f(&record).map_or(Ok(()), |made| sink.push(Cow::Owned(made)))
+            f(&record).map_or(Ok(()), |made| sink.give(made))
         })
     }
 
@@ -90,7 +88,7 @@ impl<T: Record> Rdd<T> {
     #[track_caller]
     pub fn key_by<K: Record>(&self, key: impl Fn(&T) -> K + Send + Sync + 'static) -> Rdd<(K, T)> {
         self.step(Lineage::narrow("key_by", self), move |record, sink| {
-            sink.push(Cow::Owned((key(&record), record.into_owned())))
+            sink.give((key(&record), record.into_owned()))
         })
     }
 
@@ -101,7 +99,14 @@ impl<T: Record> Rdd<T> {
         f: impl Fn(Cow<T>, &mut dyn Sink<U>) -> Flow + Send + Sync + 'static,
     ) -> Rdd<U> {
         self.derive(lineage, move |parent, attempt, partition, sink| {
-            parent.read(attempt, partition, &mut attempt.each(|record| f(record, sink)))
+            parent.read(
+                attempt,
+                partition,
+                &mut attempt.each(
+                    #[inline(always)]
+                    |record| f(record, sink),
+                ),
+            )
         })
     }
 }

@@ -31,7 +31,7 @@ impl<T: Record> Rdd<T> {
                     if time >= fraction {
                         return Ok(());
                     }
-                    sink.push(Cow::Borrowed(&record))?;
+                    sink.lend(&record)?;
                 }
             });
             parent.read(attempt, partition, &mut pick)

@@ -37,7 +37,7 @@ impl<T: Storable> Rdd<T> {
             let mut sorter = Sorter::new(attempt, &*order);
             let mut gather = attempt.each(|record: Cow<T>| sorter.push(record.into_owned()));
             ranges.read(attempt, partition, &mut gather)?;
-            sorter.finish(|record| sink.push(Cow::Owned(record)))
+            sorter.finish(|record| sink.give(record))
         })
     }
 

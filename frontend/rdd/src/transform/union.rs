@@ -25,7 +25,7 @@ impl<T: Record> Rdd<T> {
             let parts =
                 attempt.once_per_stage(id, || Ok(parts(vec![second.clone(), first.clone()])))?;
             let (start, part) = &parts[parts.partition_point(|(start, _)| *start <= partition) - 1];
-            part.read(attempt, partition - start, sink)
+            attempt.with_stack(part.node().stack, || part.read(attempt, partition - start, sink))
         })
     }
 
