@@ -1,7 +1,6 @@
 //! Values that tasks add to, and the driver reads.
 
 use std::any::Any;
-use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::atomic::AtomicU32;
@@ -13,6 +12,7 @@ use parking_lot::Mutex;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::run::locals::{self, Locals};
 use crate::{Portable, RddContext};
 
 /// A value that sums its updates, in any order. Its default is the sum of none.
@@ -78,10 +78,10 @@ impl<A: Accumulate> Accumulator<A> {
 
     /// Adds to the sum: when the task succeeds, or at once on a thread that runs no task.
     pub fn add(&self, update: A) {
-        PENDING.with_borrow_mut(|pending| {
-            let Some(Pending { sums, adds }) = pending else {
-                return self.0.total.lock().merge(update);
-            };
+        if !locals::is_in_task() {
+            return self.0.total.lock().merge(update);
+        }
+        locals::with(|Locals { sums, adds, .. }| {
             *adds += 1;
             let mut sums_of_type =
                 sums.iter_mut().filter_map(|sum| (&mut **sum as &mut dyn Any).downcast_mut());
@@ -125,19 +125,9 @@ impl<'de, A: Accumulate> Deserialize<'de> for Accumulator<A> {
     }
 }
 
-thread_local! {
-    static PENDING: RefCell<Option<Pending>> = const { RefCell::new(None) };
-}
-
-#[derive(Default)]
-struct Pending {
-    sums: Vec<Box<dyn Commit>>,
-    adds: u64,
-}
-
 struct TaskSum<A>(Accumulator<A>, A);
 
-trait Commit: Any {
+pub(crate) trait Commit: Any {
     fn commit(self: Box<Self>);
 }
 
@@ -145,33 +135,4 @@ impl<A: Accumulate> Commit for TaskSum<A> {
     fn commit(self: Box<Self>) {
         self.0.0.total.lock().merge(self.1);
     }
-}
-
-/// Holds back this thread's updates, and forgets them if it is dropped.
-pub(crate) struct Updates(());
-
-impl Updates {
-    pub fn begin() -> Self {
-        PENDING.set(Some(Pending::default()));
-        Self(())
-    }
-
-    pub fn commit(self) {
-        PENDING.take().into_iter().flat_map(|pending| pending.sums).for_each(Commit::commit);
-    }
-}
-
-impl Drop for Updates {
-    fn drop(&mut self) {
-        PENDING.take();
-    }
-}
-
-pub(crate) fn is_in_task() -> bool {
-    PENDING.with_borrow(Option::is_some)
-}
-
-/// How many updates this thread's task has made.
-pub(crate) fn adds() -> u64 {
-    PENDING.with_borrow(|pending| pending.as_ref().map_or(0, |pending| pending.adds))
 }

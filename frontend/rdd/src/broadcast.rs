@@ -12,11 +12,14 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
 use crate::builder::scope;
 use crate::lineage::Lineage;
-use crate::{Rdd, RddContext, RddError, Record, Result};
+use crate::run::locals;
+use crate::{Rdd, RddContext, Record, Result};
 
 /// A value that each node fetches once, for all of its tasks. It derefs to the handle that has
-/// `value`, `unpersist` and `destroy`, and its blocks go when its last clone is dropped.
-pub struct Broadcast<T> {
+/// `unpersist` and `destroy`, and its blocks go when its last clone is dropped.
+pub struct Broadcast<T>(Arc<Handle<T>>);
+
+struct Handle<T> {
     shared: charcloth_broadcast::Broadcast<T>,
     /// `None` where the handle was rebuilt, because the driver's frees the blocks.
     _reference: Option<Reference>,
@@ -44,12 +47,46 @@ impl RddContext {
     fn track<T: BroadcastValue>(&self, shared: charcloth_broadcast::Broadcast<T>) -> Broadcast<T> {
         let cleanup = shared.removal().err_into();
         let reference = self.cleaner().register(Cleaned::Broadcast(shared.id()), cleanup);
-        Broadcast { shared, _reference: Some(reference) }
+        Broadcast(Arc::new(Handle { shared, _reference: Some(reference) }))
+    }
+}
+
+/// A broadcast's value, which stays in memory while this is held.
+#[derive(Debug)]
+#[expect(clippy::redundant_allocation, reason = "cores do not contend for a task's own count")]
+pub struct BroadcastRef<T>(Arc<Arc<T>>);
+
+impl<T> Deref for BroadcastRef<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T: BroadcastValue> Broadcast<T> {
+    /// The value, fetched if this node lacks it. A task keeps it until it ends, so a closure may
+    /// ask for each record.
+    pub fn value(&self) -> Result<BroadcastRef<T>> {
+        let kept = locals::with(|locals| {
+            let mut kept = locals.broadcasts.iter().filter_map(|kept| kept.downcast_ref());
+            let ours =
+                kept.find(|(handle, _): &&(Self, BroadcastRef<T>)| Arc::ptr_eq(&handle.0, &self.0));
+            ours.map(|(_, value)| BroadcastRef(value.0.clone()))
+        });
+        if let Some(value) = kept.flatten() {
+            return Ok(value);
+        }
+        let value = Arc::new(self.0.shared.value()?);
+        locals::with(|locals| {
+            locals.broadcasts.push(Box::new((self.clone(), BroadcastRef(value.clone()))))
+        });
+        Ok(BroadcastRef(value))
     }
 }
 
 impl<T: Record> Rdd<T> {
-    /// Like [`map`](Self::map), with a broadcast's value, which each task looks up only once.
+    /// Like [`map`](Self::map), with a broadcast's value, whose errors fail the task.
     #[track_caller]
     pub fn map_with<B: BroadcastValue, U: Record>(
         &self,
@@ -58,8 +95,8 @@ impl<T: Record> Rdd<T> {
     ) -> Rdd<U> {
         let broadcast = broadcast.clone();
         self.derive(Lineage::narrow("map_with", self), move |parent, attempt, partition, sink| {
-            let value = broadcast.value().map_err(RddError::from)?;
-            let mut map = attempt.each(|record: Cow<T>| sink.give(f(&value, &record)));
+            let value = &*broadcast.value()?;
+            let mut map = attempt.each(|record: Cow<T>| sink.give(f(value, &record)));
             parent.read(attempt, partition, &mut map)
         })
     }
@@ -69,19 +106,19 @@ impl<T> Deref for Broadcast<T> {
     type Target = charcloth_broadcast::Broadcast<T>;
 
     fn deref(&self) -> &Self::Target {
-        &self.shared
+        &self.0.shared
     }
 }
 
-impl<T: BroadcastValue> Clone for Broadcast<T> {
+impl<T> Clone for Broadcast<T> {
     fn clone(&self) -> Self {
-        Self { shared: self.shared.clone(), _reference: self._reference.clone() }
+        Self(self.0.clone())
     }
 }
 
 impl<T: BroadcastValue> fmt::Debug for Broadcast<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.shared.fmt(f)
+        self.0.shared.fmt(f)
     }
 }
 
@@ -96,6 +133,7 @@ impl<'de, T: BroadcastValue> Deserialize<'de> for Broadcast<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let descriptor = BroadcastDescriptor::deserialize(deserializer)?;
         let context = scope::rebuilding_context().map_err(de::Error::custom)?;
-        Ok(Self { shared: context.0.broadcasts.attach(descriptor), _reference: None })
+        let shared = context.0.broadcasts.attach(descriptor);
+        Ok(Self(Arc::new(Handle { shared, _reference: None })))
     }
 }

@@ -46,7 +46,7 @@ mod store;
 mod transform;
 
 pub use accumulator::{Accumulate, Accumulator};
-pub use broadcast::Broadcast;
+pub use broadcast::{Broadcast, BroadcastRef};
 pub use builder::{Builders, Product, Recipe};
 use charcloth_storage_core::StorageLevel;
 pub use context::{RddContext, RddContextBuilder};

@@ -11,8 +11,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use charcloth_storage_core::{BlockId, StorageError};
 use parking_lot::Mutex;
 
+use super::locals::InTask;
 use crate::RddError;
-use crate::accumulator::Updates;
 use crate::context::Engine;
 use crate::lineage::Node;
 use crate::sink::{Flow, Stop};
@@ -128,9 +128,9 @@ impl Attempt<'_> {
     fn run<R>(&self, stack: usize, work: impl FnOnce() -> Flow<R>) -> Flow<R> {
         self.proceed()?;
         let outcome = catch_unwind(AssertUnwindSafe(|| {
-            let updates = Updates::begin();
+            let task = InTask::enter();
             let result = self.with_stack(stack, work)?;
-            updates.commit();
+            task.succeed();
             Ok(result)
         }));
         let outcome = outcome.unwrap_or_else(|panic| Err(RddError::Panic(message(&*panic)).into()));

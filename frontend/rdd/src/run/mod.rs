@@ -2,6 +2,7 @@
 
 mod attempt;
 mod job;
+pub(crate) mod locals;
 mod runner;
 mod scheduler;
 mod stage;

@@ -7,10 +7,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::stage::{Work, run_stage};
-use super::{Attempt, StageKind};
+use super::{Attempt, StageKind, locals};
 use crate::lineage::{Parent, ancestry};
 use crate::sink::Flow;
-use crate::{RddError, Result, StorageLevel, accumulator};
+use crate::{RddError, Result, StorageLevel};
 
 /// Runs `work` on each of these partitions of `rdd`, and returns the results in their order.
 pub(crate) async fn run_tasks<R: Send + 'static>(
@@ -19,7 +19,7 @@ pub(crate) async fn run_tasks<R: Send + 'static>(
     partitions: impl IntoIterator<Item = usize>,
     work: impl Fn(&Attempt, usize) -> Flow<R> + Send + Sync + 'static,
 ) -> Result<Vec<R>> {
-    if accumulator::is_in_task() {
+    if locals::is_in_task() {
         return Err(RddError::NestedJob);
     }
     let work: Work<R> = Arc::new(work);

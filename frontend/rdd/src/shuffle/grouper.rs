@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 use get_size2::GetSize;
 
 use super::runs::Runs;
-use super::{Sorter, Table};
+use super::{ByKey, Order, Sorter, Table};
 use crate::partitioner::stable_hash;
 use crate::run::Attempt;
 use crate::sink::{Flow, Sink};
@@ -15,20 +15,26 @@ use crate::{Key, Record, Storable};
 /// An entry, after its key's hash and its place in the order of first sight.
 type Spilled<K, C> = (u64, u64, (K, C));
 
-type Order<T> = fn(&T, &T) -> Ordering;
+struct ByHash;
+
+impl<K, C> Order<Spilled<K, C>> for ByHash {
+    fn compare(&self, a: &Spilled<K, C>, b: &Spilled<K, C>) -> Ordering {
+        a.0.cmp(&b.0)
+    }
+}
 
 /// A table that spills in runs sorted by hash. Merging those brings each key's parts together,
 /// and a second sort restores the order that the table would have given.
 pub(crate) struct Grouper<'a, K, C> {
     attempt: &'a Attempt<'a>,
     table: Table<'a, K, C>,
-    runs: Runs<'a, Spilled<K, C>, Order<Spilled<K, C>>>,
+    runs: Runs<'a, Spilled<K, C>, ByHash>,
     spilled: u64,
 }
 
 impl<'a, K: Key, C: Storable> Grouper<'a, K, C> {
     pub fn new(attempt: &'a Attempt<'a>) -> Self {
-        let runs = Runs::new(attempt, (|a, b| a.0.cmp(&b.0)) as Order<Spilled<K, C>>);
+        let runs = Runs::new(attempt, &ByHash);
         Self { attempt, table: Table::new(&attempt.engine.budget), runs, spilled: 0 }
     }
 
@@ -51,7 +57,8 @@ impl<'a, K: Key, C: Storable> Grouper<'a, K, C> {
         let Self { attempt, table, runs, .. } = self;
         drop(table);
 
-        let mut sorter = Sorter::new(attempt, |a: &Spilled<K, C>, b: &Spilled<K, C>| a.1.cmp(&b.1));
+        let by_place = ByKey(|entry: &Spilled<K, C>| entry.1);
+        let mut sorter = Sorter::new(attempt, &by_place);
         let mut of_one_hash: Vec<Spilled<K, C>> = Vec::new();
         runs.merge(|(hash, place, (key, value))| {
             if of_one_hash.first().is_some_and(|first| first.0 != hash) {

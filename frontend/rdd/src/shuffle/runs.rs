@@ -1,6 +1,5 @@
 //! Sorted runs of records on disk, and their stable merge.
 
-use std::cmp::Ordering;
 use std::sync::Arc;
 
 use charcloth_storage_core::{BlockId, BlockManager, BlockReader, Creation, StorageError};
@@ -8,6 +7,7 @@ use futures::executor::block_on;
 use itertools::Itertools;
 use uuid::Uuid;
 
+use super::Order;
 use crate::run::Attempt;
 use crate::sink::Flow;
 use crate::store::{Chunker, Packer, Records};
@@ -17,7 +17,7 @@ use crate::{Storable, StorageLevel};
 const MERGE_WIDTH: usize = 32;
 
 pub(super) struct Runs<'a, T, O> {
-    pub order: O,
+    pub order: &'a O,
     attempt: &'a Attempt<'a>,
     /// Oldest first, each with the number of merges that made it.
     runs: Vec<(u32, Run<T>)>,
@@ -29,8 +29,8 @@ struct Run<T> {
     records: std::marker::PhantomData<T>,
 }
 
-impl<'a, T: Storable, O: Fn(&T, &T) -> Ordering> Runs<'a, T, O> {
-    pub fn new(attempt: &'a Attempt<'a>, order: O) -> Self {
+impl<'a, T: Storable, O: Order<T>> Runs<'a, T, O> {
+    pub fn new(attempt: &'a Attempt<'a>, order: &'a O) -> Self {
         Self { order, attempt, runs: Vec::new() }
     }
 
@@ -65,8 +65,9 @@ impl<'a, T: Storable, O: Fn(&T, &T) -> Ordering> Runs<'a, T, O> {
                 run.chunks().map_while(|chunk| chunk.map_err(|e| failure.set(Some(e))).ok());
             chunks.flatten().map(move |record| (age, record))
         });
-        let is_before =
-            |a: &(usize, T), b: &(usize, T)| (self.order)(&a.1, &b.1).then(a.0.cmp(&b.0)).is_lt();
+        let is_before = |a: &(usize, T), b: &(usize, T)| {
+            self.order.compare(&a.1, &b.1).then(a.0.cmp(&b.0)).is_lt()
+        };
         let check = || failure.take().map_or(Ok(()), Err);
         for (_, record) in sources.kmerge_by(is_before) {
             check()?;

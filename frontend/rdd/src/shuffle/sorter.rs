@@ -1,8 +1,8 @@
 //! A stable sort of more records than fit in memory.
 
-use std::cmp::Ordering;
 use std::mem;
 
+use super::Order;
 use super::budget::Allowance;
 use super::runs::Runs;
 use super::scale::Scale;
@@ -18,8 +18,8 @@ pub(crate) struct Sorter<'a, T, O> {
     runs: Runs<'a, T, O>,
 }
 
-impl<'a, T: Storable, O: Fn(&T, &T) -> Ordering> Sorter<'a, T, O> {
-    pub fn new(attempt: &'a Attempt<'a>, order: O) -> Self {
+impl<'a, T: Storable, O: Order<T>> Sorter<'a, T, O> {
+    pub fn new(attempt: &'a Attempt<'a>, order: &'a O) -> Self {
         let allowance = Allowance::new(&attempt.engine.budget);
         Self {
             records: Vec::new(),
@@ -53,7 +53,7 @@ impl<'a, T: Storable, O: Fn(&T, &T) -> Ordering> Sorter<'a, T, O> {
 
     fn take_sorted(&mut self) -> Vec<T> {
         (self.size, self.scale) = (0, Scale::new());
-        self.records.sort_by(&self.runs.order);
+        self.runs.order.sort(&mut self.records);
         mem::take(&mut self.records)
     }
 }

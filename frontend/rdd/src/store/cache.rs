@@ -11,9 +11,9 @@ use futures::executor::block_on;
 use get_size2::GetSize;
 
 use super::{Chunker, Records, read_chunks};
-use crate::run::Attempt;
+use crate::run::{Attempt, locals};
 use crate::sink::{Flow, Sink, Stop};
-use crate::{Rdd, Record, StorageLevel, accumulator};
+use crate::{Rdd, Record, StorageLevel};
 
 /// The mark of a persisted RDD.
 pub(crate) struct Cache<T> {
@@ -70,7 +70,7 @@ fn fill<T: Record + GetSize>(
     sink: &mut dyn Sink<T>,
 ) -> Flow<Option<BlockReader>> {
     let (engine, id) = (attempt.engine, rdd.node().block(partition));
-    let adds_before = accumulator::adds();
+    let adds_before = locals::adds();
     let mut filling = Filling { attempt, id: &id, writer: Some(writer), sink };
     let mut chunker = Chunker::new(engine.budget.chunk_bytes);
     let mut gather = attempt.each(|record: Cow<T>| {
@@ -89,7 +89,7 @@ fn fill<T: Record + GetSize>(
     let Some(writer) = filling.writer else {
         return Ok(None);
     };
-    engine.visibility.produce(attempt, &id, accumulator::adds() > adds_before);
+    engine.visibility.produce(attempt, &id, locals::adds() > adds_before);
     let block = writer.finish().map_err(|error| attempt.blame_cache(&id, error.into()))?;
     // An unpersist may have come between reading the mark and creating the block.
     if !rdd.0.cache.read().as_deref().is_some_and(|current| std::ptr::eq(current, cache)) {

@@ -19,7 +19,7 @@ pub(crate) struct Records<T> {
 
 impl<T: Record> Chunk for Records<T> {
     fn memory_size(&self) -> usize {
-        self.records.capacity() * size_of::<T>() + self.heap
+        size_of::<Self>() + self.records.capacity() * size_of::<T>() + self.heap
     }
 }
 

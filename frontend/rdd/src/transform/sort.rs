@@ -8,7 +8,7 @@ use fastrand::Rng;
 
 use crate::lineage::Lineage;
 use crate::run::Attempt;
-use crate::shuffle::Sorter;
+use crate::shuffle::{ByKey, Order, Sorter};
 use crate::sink::Flow;
 use crate::{Rdd, Storable};
 
@@ -21,12 +21,17 @@ impl<T: Storable> Rdd<T> {
     /// This RDD is computed twice, the first time for a sample, so cache it if that is slow.
     #[track_caller]
     pub fn sort_by<K: Ord>(&self, key: impl Fn(&T) -> K + Send + Sync + 'static) -> Self {
-        self.sort_with(move |a, b| key(a).cmp(&key(b)))
+        self.sort(ByKey(key))
     }
 
     /// Like [`sort_by`](Self::sort_by), by a comparison: for floats, or keys that borrow.
     #[track_caller]
     pub fn sort_with(&self, order: impl Fn(&T, &T) -> Ordering + Send + Sync + 'static) -> Self {
+        self.sort(order)
+    }
+
+    #[track_caller]
+    fn sort(&self, order: impl Order<T> + Send + Sync + 'static) -> Self {
         let (partitions, order) = (self.node().width.max(1), Arc::new(order));
         let ranges = if partitions == 1 {
             self.coalesce(1)
@@ -45,7 +50,7 @@ impl<T: Storable> Rdd<T> {
     fn partition_by_range(
         &self,
         partitions: usize,
-        order: Arc<impl Fn(&T, &T) -> Ordering + Send + Sync + 'static>,
+        order: Arc<impl Order<T> + Send + Sync + 'static>,
     ) -> Self {
         let lineage = Lineage::narrow("sample_for_sort", self);
         let samples = self.shuffle(lineage, 1, move |rdd, attempt, map, output| {
@@ -60,7 +65,7 @@ impl<T: Storable> Rdd<T> {
                 Ok(bounds(samples.collect_partition(attempt, 0)?, partitions, &*order))
             })?;
             let mut route = attempt.each(|record: Cow<T>| {
-                let range = bounds.partition_point(|bound| order(bound, &record).is_lt());
+                let range = bounds.partition_point(|bound| order.compare(bound, &record).is_lt());
                 output.push(range, record.into_owned())
             });
             rdd.read(attempt, map, &mut route)
@@ -86,12 +91,8 @@ impl<T: Storable> Rdd<T> {
 }
 
 /// The last record of each range but the last, from samples that each stand for `weight` records.
-fn bounds<T>(
-    mut samples: Vec<(T, f64)>,
-    partitions: usize,
-    order: impl Fn(&T, &T) -> Ordering,
-) -> Vec<T> {
-    samples.sort_by(|a, b| order(&a.0, &b.0));
+fn bounds<T>(mut samples: Vec<(T, f64)>, partitions: usize, order: &impl Order<T>) -> Vec<T> {
+    samples.sort_by(|a, b| order.compare(&a.0, &b.0));
     let step = samples.iter().map(|(_, weight)| weight).sum::<f64>() / partitions as f64;
     let (mut bounds, mut passed) = (Vec::new(), 0.0);
     for (record, weight) in samples {
