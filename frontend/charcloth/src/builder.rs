@@ -5,10 +5,15 @@ use std::sync::Arc;
 
 use datafusion::prelude::SessionContext;
 
+use crate::broadcast::BroadcastFactory;
 use crate::cleaner::{CleanerListener, ContextCleaner};
 use crate::columnar::ColumnEncoding;
 use crate::context::Parts;
 use crate::dataset::CacheManager;
+use crate::rdd::{
+    Builders, Portable, Product, RddContextBuilder, RecordCodec, StageRunner, Storable,
+};
+use crate::session::SessionStores;
 use crate::settings::live::{LiveSettings, set_in_datafusion};
 use crate::settings::{Keys, MEMORY, Owner, Settings, properties};
 use crate::storage::{BlockManager, BlockManagerBuilder, BlockStore, EvictionPolicy};
@@ -23,6 +28,8 @@ pub struct ContextBuilder {
     blocks: BlockManagerBuilder,
     encodings: Vec<Arc<dyn ColumnEncoding>>,
     cleaner_listeners: Vec<Arc<dyn CleanerListener>>,
+    rdds: RddContextBuilder,
+    builders: Builders<Context>,
 }
 
 impl ContextBuilder {
@@ -64,6 +71,42 @@ impl ContextBuilder {
     /// Adds a listener, such as a closure, that hears of everything the cleaner has cleaned.
     pub fn cleaner_listener(mut self, listener: impl CleanerListener + 'static) -> Self {
         self.cleaner_listeners.push(Arc::new(listener));
+        self
+    }
+
+    /// Serializes the RDD partitions and checkpoints whose records are `T`, in place of postcard.
+    pub fn record_codec<T: Storable>(mut self, codec: impl RecordCodec<T> + 'static) -> Self {
+        self.rdds = self.rdds.record_codec(codec);
+        self
+    }
+
+    /// Decides where and when the tasks of RDDs run, in place of a thread for each core.
+    pub fn stage_runner(mut self, runner: Arc<dyn StageRunner>) -> Self {
+        self.rdds = self.rdds.stage_runner(runner);
+        self
+    }
+
+    /// Stores and fetches broadcasts, in place of torrent broadcast.
+    pub fn broadcast_factory(mut self, factory: Arc<dyn BroadcastFactory>) -> Self {
+        self.rdds = self.rdds.broadcast_factory(factory);
+        self
+    }
+
+    /// Adds a [builder](Builders), so that other contexts can repeat a [`Context::call`] of it.
+    pub fn register<F, A, P>(mut self, builder: F) -> Self
+    where
+        F: Fn(&Context, A) -> P + Send + Sync + 'static,
+        A: Portable,
+        P: Product,
+    {
+        self.builders.register(builder);
+        self
+    }
+
+    /// Makes the context a peer of another in this process: each has its own budget and folders,
+    /// and can fetch the other's blocks and [rebuild](Context::rebuild) its jobs.
+    pub fn join(mut self, peer: &Context) -> Self {
+        self.blocks = self.blocks.peer_of(peer.block_manager());
         self
     }
 
@@ -114,12 +157,18 @@ impl ContextBuilder {
             settings.cache.clone(),
             self.encodings,
         );
+        let rdds = (self.rdds.settings(settings.rdd.clone()))
+            .broadcast_settings(settings.broadcast)
+            .object_stores(Arc::new(SessionStores::of(&session)))
+            .build(blocks.clone(), cleaner.clone())?;
         session::install(&session, &cache);
         Ok(Context(Arc::new(Parts {
             session,
             blocks,
             cache,
             cleaner,
+            rdds,
+            builders: self.builders,
             settings: LiveSettings::new(settings, keys),
             spill_folders,
         })))

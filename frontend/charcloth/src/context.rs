@@ -11,15 +11,16 @@ use datafusion::prelude::{DataFrame, SessionContext};
 
 use crate::cleaner::ContextCleaner;
 use crate::dataset::CacheManager;
+use crate::rdd::{Builders, RddContext};
 use crate::settings::live::LiveSettings;
 use crate::settings::statement::Statement;
 use crate::storage::BlockManager;
 use crate::{ContextBuilder, StorageLevel};
 
-/// A DataFusion session with Spark's caches, statements and settings.
+/// A DataFusion session with Spark's caches, statements, settings and RDDs.
 ///
 /// It derefs to [`SessionContext`]. Clones share everything, and the caches and their files go
-/// with the last clone.
+/// with the last clone, or with the last of its RDDs if that lives longer.
 #[derive(Clone)]
 pub struct Context(pub(crate) Arc<Parts>);
 
@@ -28,9 +29,17 @@ pub(crate) struct Parts {
     pub blocks: Arc<BlockManager>,
     pub cache: Arc<CacheManager>,
     pub cleaner: Arc<ContextCleaner>,
+    pub rdds: RddContext,
+    pub builders: Builders<Context>,
     pub settings: LiveSettings,
     /// Where queries spill. None for an attached session, whose folders are its owner's.
     pub spill_folders: Vec<PathBuf>,
+}
+
+impl Drop for Parts {
+    fn drop(&mut self) {
+        self.rdds.wait_for_cancelled_tasks();
+    }
 }
 
 impl Context {
@@ -80,7 +89,7 @@ impl Context {
         self.0.cache.is_cached(self, name).await
     }
 
-    /// Removes the cache of every table and frame.
+    /// Removes the cache of every table and frame. RDDs and broadcasts keep their blocks.
     pub fn clear_cache(&self) {
         self.0.cache.clear_cache();
     }
@@ -101,8 +110,9 @@ impl Context {
     }
 
     /// Removes every block and spill file now, for a process that will exit without dropping the
-    /// context. Queries that need them fail from then on.
+    /// context. Queries and jobs that need them fail from then on.
     pub fn stop(&self) {
+        self.0.rdds.wait_for_cancelled_tasks();
         self.0.blocks.stop();
         for folder in &self.0.spill_folders {
             if let Err(error) = fs::remove_dir_all(folder)

@@ -1,16 +1,16 @@
-//! What can go wrong in building or configuring a context.
+//! What can go wrong in setting up a context, or in its queries and jobs.
 
 use std::io;
 use std::path::PathBuf;
 
 use datafusion::error::DataFusionError;
 
-use crate::{cleaner, settings, storage};
+use crate::{broadcast, cleaner, rdd, settings, storage};
 
 /// A result whose error is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// An error from building or configuring a [`Context`](crate::Context).
+/// An error from setting up a [`Context`](crate::Context), or from one of its queries or jobs.
 ///
 /// `?` converts between it and DataFusion's error in both directions.
 #[derive(Debug, thiserror::Error)]
@@ -56,6 +56,12 @@ pub enum Error {
     /// The cleaner could not start.
     #[error(transparent)]
     Cleaner(#[from] cleaner::CleanerError),
+    /// An RDD's job failed.
+    #[error(transparent)]
+    Rdd(#[from] rdd::RddError),
+    /// A broadcast could not be made or read.
+    #[error(transparent)]
+    Broadcast(#[from] broadcast::BroadcastError),
     /// Planning or running a query failed.
     #[error(transparent)]
     DataFusion(#[from] DataFusionError),

@@ -20,6 +20,10 @@
 //! sales.clone().filter(col("region").eq(lit("north")))?.show().await?;
 //!
 //! ctx.sql("SHOW CACHE").await?.show().await?;
+//!
+//! // RDDs of your own types live in the same budget.
+//! let lines = ctx.text_file("corpus/").cache();
+//! let errors = lines.filter(|line| line.contains("ERROR")).count().await?;
 //! # Ok(())
 //! # }
 //! ```
@@ -32,11 +36,14 @@ mod builder;
 mod context;
 mod error;
 mod memory_pool;
+mod rdds;
 mod session;
 mod settings;
 
+pub use charcloth_broadcast as broadcast;
 pub use charcloth_cleaner as cleaner;
 pub use charcloth_dataset as dataset;
+pub use charcloth_rdd as rdd;
 pub use charcloth_storage_columnar as columnar;
 pub use charcloth_storage_core as storage;
 pub use datafusion;
@@ -45,11 +52,14 @@ pub use builder::ContextBuilder;
 pub use context::Context;
 pub use dataset::DataFrameCacheExt;
 pub use error::{Error, Result};
+pub use rdd::{Accumulator, Broadcast, Job, Partitioning, Rdd};
 pub use storage::StorageLevel;
 
 /// What most programs need, DataFusion's own prelude included.
 pub mod prelude {
     pub use datafusion::prelude::*;
 
-    pub use crate::{Context, DataFrameCacheExt, StorageLevel};
+    pub use crate::{
+        Accumulator, Broadcast, Context, DataFrameCacheExt, Job, Partitioning, Rdd, StorageLevel,
+    };
 }

@@ -11,11 +11,13 @@ use std::path::PathBuf;
 
 use sysinfo::System;
 
+use crate::broadcast::BroadcastSettings;
 use crate::cleaner::CleanerSettings;
 use crate::dataset::CacheSettings;
+use crate::rdd::RddSettings;
 use crate::storage::{DiskBlockManager, resolve_local_dirs};
 use crate::{Error, Result};
-use value::{Fraction, Size, Value};
+use value::{Fraction, PieceSize, Size, Value};
 
 pub(crate) const MEMORY: &str = "charcloth.memory";
 
@@ -25,8 +27,9 @@ const MIB: u64 = 1 << 20;
 pub(crate) struct Settings {
     pub cache: CacheSettings,
     pub cleaner: CleanerSettings,
+    pub rdd: RddSettings,
+    pub broadcast: BroadcastSettings,
     pub memory: Size,
-    pub storage_fraction: Fraction,
     /// `None` until it is given, because its default follows `memory`.
     off_heap: Option<Size>,
     local_dirs: String,
@@ -39,9 +42,10 @@ impl Default for Settings {
         Self {
             cache: CacheSettings::default(),
             cleaner: CleanerSettings::default(),
+            rdd: RddSettings::default(),
+            broadcast: BroadcastSettings::default(),
             // The rest is for off-heap blocks, batches in flight, and the system's file cache.
             memory: Size(available_memory() / MIB * 3 / 5 * MIB),
-            storage_fraction: Fraction(0.5),
             off_heap: None,
             local_dirs: String::new(),
             sub_directories: DiskBlockManager::DEFAULT_SUB_DIRECTORIES,
@@ -114,8 +118,8 @@ pub(crate) const SETTINGS: &[Setting] = &[
     Setting {
         key: "spark.memory.storageFraction",
         fixed_at_start_up: true,
-        get: |s| s.storage_fraction.show(),
-        set: |s, text| Value::parse(text).map(|share| s.storage_fraction = share),
+        get: |s| Fraction(s.rdd.storage_fraction).show(),
+        set: |s, text| Value::parse(text).map(|Fraction(share)| s.rdd.storage_fraction = share),
     },
     Setting {
         key: "spark.memory.offHeap.size",
@@ -152,6 +156,72 @@ pub(crate) const SETTINGS: &[Setting] = &[
         fixed_at_start_up: true,
         get: |s| s.cleaner.periodic_interval.show(),
         set: |s, text| Value::parse(text).map(|time| s.cleaner.periodic_interval = time),
+    },
+    Setting {
+        key: "spark.executor.cores",
+        fixed_at_start_up: true,
+        get: |s| s.rdd.cores.show(),
+        set: |s, text| Value::parse(text).map(|count| s.rdd.cores = count),
+    },
+    Setting {
+        key: "spark.default.parallelism",
+        fixed_at_start_up: true,
+        get: |s| s.rdd.parallelism().show(),
+        set: |s, text| Value::parse(text).map(|count| s.rdd.default_parallelism = Some(count)),
+    },
+    Setting {
+        key: "spark.task.maxFailures",
+        fixed_at_start_up: true,
+        get: |s| s.rdd.max_task_failures.show(),
+        set: |s, text| Value::parse(text).map(|count| s.rdd.max_task_failures = count),
+    },
+    Setting {
+        key: "spark.stage.maxConsecutiveAttempts",
+        fixed_at_start_up: true,
+        get: |s| s.rdd.max_stage_attempts.show(),
+        set: |s, text| Value::parse(text).map(|count| s.rdd.max_stage_attempts = count),
+    },
+    Setting {
+        key: "spark.rdd.cache.visibilityTracking.enabled",
+        fixed_at_start_up: true,
+        get: |s| s.rdd.visibility_tracking.show(),
+        set: |s, text| Value::parse(text).map(|on| s.rdd.visibility_tracking = on),
+    },
+    Setting {
+        key: "spark.rdd.compress",
+        fixed_at_start_up: true,
+        get: |s| s.rdd.compress.show(),
+        set: |s, text| Value::parse(text).map(|on| s.rdd.compress = on),
+    },
+    Setting {
+        key: "spark.files.maxPartitionBytes",
+        fixed_at_start_up: true,
+        get: |s| s.rdd.max_partition_bytes.show(),
+        set: |s, text| Value::parse(text).map(|size| s.rdd.max_partition_bytes = size),
+    },
+    Setting {
+        key: "spark.checkpoint.dir",
+        fixed_at_start_up: true,
+        get: |s| s.rdd.checkpoint_dir.show(),
+        set: |s, text| Value::parse(text).map(|folder| s.rdd.checkpoint_dir = folder),
+    },
+    Setting {
+        key: "spark.broadcast.blockSize",
+        fixed_at_start_up: true,
+        get: |s| PieceSize(s.broadcast.block_size).show(),
+        set: |s, text| Value::parse(text).map(|PieceSize(size)| s.broadcast.block_size = size),
+    },
+    Setting {
+        key: "spark.broadcast.compress",
+        fixed_at_start_up: true,
+        get: |s| s.broadcast.compress.show(),
+        set: |s, text| Value::parse(text).map(|on| s.broadcast.compress = on),
+    },
+    Setting {
+        key: "spark.broadcast.checksum",
+        fixed_at_start_up: true,
+        get: |s| s.broadcast.checksum.show(),
+        set: |s, text| Value::parse(text).map(|on| s.broadcast.checksum = on),
     },
 ];
 

@@ -1,5 +1,6 @@
 //! Settings' values, as Spark spells them.
 
+use std::num::NonZero;
 use std::time::Duration;
 
 use crate::StorageLevel;
@@ -42,6 +43,34 @@ impl Value for Size {
     }
 }
 
+/// A size that is not zero.
+impl Value for NonZero<u64> {
+    fn parse(text: &str) -> Result<Self, String> {
+        Self::new(Size::parse(text)?.0).ok_or_else(|| "a size above zero, such as 32m".to_owned())
+    }
+
+    fn show(&self) -> String {
+        Size(self.get()).show()
+    }
+}
+
+/// The bytes in a piece of a broadcast. As in Spark, a bare number is of KiB.
+pub(crate) struct PieceSize(pub u64);
+
+impl Value for PieceSize {
+    fn parse(text: &str) -> Result<Self, String> {
+        let unit = if text.ends_with(|last: char| last.is_ascii_digit()) { "k" } else { "" };
+        match Size::parse(&format!("{text}{unit}")) {
+            Ok(Size(bytes @ 1024..)) => Ok(Self(bytes / 1024 * 1024)),
+            _ => Err("a size of at least 1k, such as 4m; a bare number is of KiB".to_owned()),
+        }
+    }
+
+    fn show(&self) -> String {
+        Size(self.0).show()
+    }
+}
+
 /// A number from 0 to 1.
 #[derive(Clone, Copy)]
 pub(crate) struct Fraction(pub f64);
@@ -60,12 +89,20 @@ impl Value for Fraction {
 }
 
 /// A count, which in Spark is a positive Java `int`.
+impl Value for NonZero<usize> {
+    fn parse(text: &str) -> Result<Self, String> {
+        let count = text.parse().ok().filter(|count: &Self| count.get() <= i32::MAX as usize);
+        count.ok_or_else(|| format!("a whole number from 1 to {}", i32::MAX))
+    }
+
+    fn show(&self) -> String {
+        self.to_string()
+    }
+}
+
 impl Value for usize {
     fn parse(text: &str) -> Result<Self, String> {
-        match text.parse::<i32>() {
-            Ok(count @ 1..) => Ok(count as usize),
-            _ => Err(format!("a whole number from 1 to {}", i32::MAX)),
-        }
+        Value::parse(text).map(NonZero::<Self>::get)
     }
 
     fn show(&self) -> String {
@@ -90,6 +127,17 @@ impl Value for String {
 
     fn show(&self) -> String {
         self.clone()
+    }
+}
+
+/// Empty text stands for none.
+impl Value for Option<String> {
+    fn parse(text: &str) -> Result<Self, String> {
+        Ok((!text.is_empty()).then(|| text.to_owned()))
+    }
+
+    fn show(&self) -> String {
+        self.clone().unwrap_or_default()
     }
 }
 
