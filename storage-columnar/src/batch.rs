@@ -34,6 +34,12 @@ impl EncodedBatch {
         columns.all(|column| self.column(column).is_ok())
     }
 
+    /// The bytes of the columns that it has of these sections.
+    pub fn size_of_sections<'a>(&self, sections: impl IntoIterator<Item = &'a usize>) -> usize {
+        let columns = sections.into_iter().filter_map(|section| section.checked_sub(1));
+        columns.filter_map(|column| self.column(column).ok()).map(Column::memory_size).sum()
+    }
+
     pub(crate) fn columns(&self) -> impl Iterator<Item = &Column> {
         self.columns.iter().flatten().map(AsRef::as_ref)
     }

@@ -9,7 +9,7 @@ use crate::broadcast::BroadcastFactory;
 use crate::cleaner::{CleanerListener, ContextCleaner};
 use crate::columnar::ColumnEncoding;
 use crate::context::Parts;
-use crate::dataset::CacheManager;
+use crate::dataset::{CacheManager, SourceVersion};
 use crate::rdd::{
     Builders, Portable, Product, RddContextBuilder, RecordCodec, StageRunner, Storable,
 };
@@ -27,6 +27,7 @@ pub struct ContextBuilder {
     settings: Vec<(String, String)>,
     blocks: BlockManagerBuilder,
     encodings: Vec<Arc<dyn ColumnEncoding>>,
+    watched: Vec<fn(&CacheManager)>,
     cleaner_listeners: Vec<Arc<dyn CleanerListener>>,
     rdds: RddContextBuilder,
     builders: Builders<Context>,
@@ -65,6 +66,12 @@ impl ContextBuilder {
     /// Adds an encoding to those that are tried on each column.
     pub fn column_encoding(mut self, encoding: Arc<dyn ColumnEncoding>) -> Self {
         self.encodings.push(encoding);
+        self
+    }
+
+    /// Refills the caches over each table whose provider is a `P`, when its version changes.
+    pub fn watch<P: SourceVersion>(mut self) -> Self {
+        self.watched.push(CacheManager::watch::<P>);
         self
     }
 
@@ -157,6 +164,7 @@ impl ContextBuilder {
             settings.cache.clone(),
             self.encodings,
         );
+        self.watched.iter().for_each(|watch| watch(&cache));
         let rdds = (self.rdds.settings(settings.rdd.clone()))
             .broadcast_settings(settings.broadcast)
             .object_stores(Arc::new(SessionStores::of(&session)))

@@ -63,6 +63,11 @@ impl Entry {
         self.claims.names().unwrap_or_else(|| format!("dataframe_{}", self.id))
     }
 
+    /// DataFusion takes scans of one name for equal, so each entry has its own.
+    pub fn scan_name(&self) -> String {
+        format!("cache_{}", self.id)
+    }
+
     pub fn level(&self) -> StorageLevel {
         self.state.lock().level
     }
@@ -92,10 +97,15 @@ impl Entry {
         }
     }
 
-    /// Drops its rows, but lets a running fill be stored.
-    pub fn discard(&self) {
-        let stale = self.state.lock().filled.take();
-        drop(stale);
+    /// Takes its rows out, but lets a running fill be stored.
+    pub fn discard(&self) -> Option<Arc<Filled>> {
+        self.state.lock().filled.take()
+    }
+
+    /// Keeps its rows for a refill to add to, but has the next query check its files, and disowns
+    /// any running fill.
+    pub fn doubt(&self) {
+        self.state.lock().epoch += 1;
     }
 
     /// Empties it and disowns any running fill. The caller drops the rows, outside its locks.

@@ -14,6 +14,7 @@ use crate::error::CacheError;
 use crate::manager::CacheManager;
 use crate::plan::Lineage;
 use crate::session::Purpose;
+use crate::settings::Semantics;
 use crate::snapshot::{FillOptions, Snapshot};
 use crate::version::{Version, disable_listing_cache};
 
@@ -35,21 +36,15 @@ impl Filled {
 struct Origin {
     /// Taken before the fill, so that a change during it is noticed afterwards.
     files: Version,
-    checked: Mutex<Instant>,
+    /// When they were last found unchanged, and in which of the entry's epochs.
+    checked: Mutex<(Instant, u64)>,
     semantics: Semantics,
 }
 
-/// The session's settings that change what an expression gives.
-#[derive(PartialEq)]
-struct Semantics {
-    time_zone: Option<String>,
-    ansi: bool,
-}
-
-impl Semantics {
-    fn of(state: &SessionState) -> Self {
-        let execution = &state.config_options().execution;
-        Self { time_zone: execution.time_zone.clone(), ansi: execution.enable_ansi_mode }
+impl Origin {
+    /// Whether nothing has happened since but that files were added.
+    fn is_part_of(&self, later: &Self) -> bool {
+        self.semantics == later.semantics && self.files.is_part_of(&later.files)
     }
 }
 
@@ -93,7 +88,11 @@ impl CacheManager {
     }
 
     /// What the entry holds, with evicted blocks restored, unless it must be filled anew.
-    async fn current(&self, entry: &Entry, state: &SessionState) -> Result<Option<Arc<Filled>>> {
+    pub(crate) async fn current(
+        &self,
+        entry: &Entry,
+        state: &SessionState,
+    ) -> Result<Option<Arc<Filled>>> {
         let Some(filled) = entry.filled() else {
             return Ok(None);
         };
@@ -117,13 +116,13 @@ impl CacheManager {
         }
         // However relaxed the setting, old rows must not be mixed with new ones: neither by
         // recomputing some blocks, nor by filling another entry that then records new files.
-        let now = Instant::now();
-        let age = now.saturating_duration_since(*origin.checked.lock());
-        let is_due = self.settings().revalidate.is_due(age)
-            || Purpose::of(state.config()) == Purpose::Fill
+        let (now, (checked, epoch)) = ((Instant::now(), entry.epoch()), *origin.checked.lock());
+        let is_due = self.settings().revalidate.is_due(now.0.saturating_duration_since(checked))
+            || now.1 != epoch
+            || Purpose::of(state.config()).is_lineage
             || filled.is_partial();
         if is_due {
-            if Version::of(&key.sources, state).await? != origin.files {
+            if self.version(&key.sources, state).await? != origin.files {
                 return Ok(true);
             }
             *origin.checked.lock() = now;
@@ -137,27 +136,30 @@ impl CacheManager {
         level: StorageLevel,
         state: &SessionState,
     ) -> Result<Filled> {
-        // First make room: neither stale rows nor dropped tables will be read again.
-        entry.discard();
+        // First make room: dropped tables will not be read again, nor stale rows unless added to.
+        let stale = entry.discard();
         self.registry.sweep();
         // `SET` can have turned it on again.
         disable_listing_cache(state.runtime_env());
 
         let key = &entry.key;
         let origin = Arc::new(Origin {
-            checked: Mutex::new(Instant::now()),
-            files: Version::of(&key.sources, state).await?,
+            checked: Mutex::new((Instant::now(), entry.epoch())),
+            files: self.version(&key.sources, state).await?,
             semantics: Semantics::of(state),
         });
+        let earlier =
+            stale.filter(|stale| stale.level == level && stale.origin.is_part_of(&origin));
         let settings = self.settings();
         let options = FillOptions {
             level: safe_level(level, entry),
+            earlier: earlier.filter(|_| key.can_grow()).map(|stale| Arc::clone(&stale.snapshot)),
             batch_size: settings.batch_size,
             compressed: settings.compressed,
             encodings: self.encodings.clone(),
             entry: entry.reference.clone(),
         };
-        let (state, plan) = (Purpose::Fill.apply(state), Lineage::of(key));
+        let (state, plan) = (Purpose::lineage(state), Lineage::of(key));
         let schema = Arc::clone(key.stored_schema.inner());
         let snapshot = Snapshot::fill(&state, &plan, schema, &self.blocks, options).await?;
         Ok(Filled { snapshot, level, origin })

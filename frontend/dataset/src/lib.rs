@@ -4,8 +4,9 @@
 //!
 //! 1. In analysis, every sub-plan that equals a cached plan becomes a scan of its entry.
 //!    This step does no I/O.
-//! 2. In physical planning, each entry that is still read is checked against its sources and
-//!    filled if need be, and the scan is pinned to that one snapshot of its rows.
+//! 2. In physical planning, a cached filter or projection takes the place of each scan that it
+//!    covers. Each entry that is read is checked against its sources and filled if need be, and
+//!    the scan is pinned to that one snapshot of its rows.
 //!
 //! Entries are made by [`DataFrameCacheExt`], by DataFusion's own `DataFrame::cache`, and by
 //! `CACHE TABLE` in [`CacheManager::sql`].
@@ -21,6 +22,7 @@ mod info;
 mod join;
 mod manager;
 mod parquet_nan;
+mod pin;
 mod plan;
 mod planner;
 mod registry;
@@ -40,3 +42,4 @@ pub use info::CacheInfo;
 pub use manager::CacheManager;
 pub use parquet_nan::distrust_parquet_float_bounds;
 pub use settings::{CacheSettings, Revalidate};
+pub use version::SourceVersion;

@@ -16,6 +16,7 @@ use crate::info::CacheInfo;
 use crate::plan::{Key, Marker, Matcher, analyse};
 use crate::registry::Registry;
 use crate::settings::CacheSettings;
+use crate::version::Watcher;
 
 /// The DataFrame and table caches of one application, shared by all sessions it is installed in.
 ///
@@ -25,6 +26,7 @@ pub struct CacheManager {
     pub(crate) cleaner: Arc<ContextCleaner>,
     pub(crate) encodings: Vec<Arc<dyn ColumnEncoding>>,
     pub(crate) registry: Registry,
+    pub(crate) watchers: RwLock<Vec<Watcher>>,
     settings: RwLock<CacheSettings>,
 }
 
@@ -44,6 +46,7 @@ impl CacheManager {
             cleaner,
             encodings,
             registry: Registry::default(),
+            watchers: RwLock::default(),
             settings: RwLock::new(settings),
         });
         manager.cleaner.on_sweep(&manager, |manager| manager.registry.sweep());

@@ -5,6 +5,7 @@ mod key;
 mod lineage;
 mod marker;
 mod matcher;
+mod narrow;
 mod order;
 mod pattern;
 mod rule;
@@ -14,6 +15,7 @@ pub(crate) use key::{Key, is_cacheable};
 pub(crate) use lineage::Lineage;
 pub(crate) use marker::Marker;
 pub(crate) use matcher::Matcher;
+pub(crate) use narrow::narrow;
 pub(crate) use rule::{UseCaches, analyse};
 
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};

@@ -7,6 +7,7 @@ mod exec;
 mod expression;
 mod granule;
 mod hints;
+mod metrics;
 mod output;
 mod predicate;
 mod splits;

@@ -65,22 +65,30 @@ fn add_physical_rules(rules: &mut Vec<Arc<dyn PhysicalOptimizerRule + Send + Syn
 }
 
 /// Why a plan is being made. It travels in the session, so that nested planning sees it too.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Purpose {
-    Query,
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Purpose {
     /// Nothing is checked, filled or counted.
-    Explain,
-    /// Every entry that is read is checked, whatever the settings say.
-    Fill,
+    pub is_explain: bool,
+    /// The plan is an entry's own. Every entry that it reads is checked, whatever the settings
+    /// say, and none is filled just because it covers the plan: its own entry does.
+    pub is_lineage: bool,
 }
 
 impl Purpose {
     pub fn of(config: &SessionConfig) -> Self {
-        config.get_extension::<Self>().map_or(Self::Query, |purpose| *purpose)
+        config.get_extension::<Self>().map(|purpose| *purpose).unwrap_or_default()
+    }
+
+    pub fn explain(state: &SessionState) -> Box<SessionState> {
+        Self { is_explain: true, ..Self::of(state.config()) }.apply(state)
+    }
+
+    pub fn lineage(state: &SessionState) -> Box<SessionState> {
+        Self { is_lineage: true, ..Self::of(state.config()) }.apply(state)
     }
 
     /// Boxed, because a state is large and futures hold it.
-    pub fn apply(self, state: &SessionState) -> Box<SessionState> {
+    fn apply(self, state: &SessionState) -> Box<SessionState> {
         let mut state = Box::new(state.clone());
         state.config_mut().set_extension(Arc::new(self));
         state

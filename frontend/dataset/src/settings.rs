@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use charcloth_storage_core::StorageLevel;
+use datafusion::execution::SessionState;
 
 /// The settings of the DataFrame cache. A change applies to later fills and queries.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -51,5 +52,19 @@ impl Revalidate {
             Self::Every(interval) => since_last_check >= interval,
             Self::Never => false,
         }
+    }
+}
+
+/// The session's settings that change what an expression gives.
+#[derive(PartialEq)]
+pub(crate) struct Semantics {
+    time_zone: Option<String>,
+    ansi: bool,
+}
+
+impl Semantics {
+    pub fn of(state: &SessionState) -> Self {
+        let execution = &state.config_options().execution;
+        Self { time_zone: execution.time_zone.clone(), ansi: execution.enable_ansi_mode }
     }
 }

@@ -24,6 +24,8 @@ use crate::error::{CacheError, columnar_error, storage_error};
 
 pub(crate) struct FillOptions {
     pub level: StorageLevel,
+    /// The rows of some of the plan's files. No other fill may be given the same one.
+    pub earlier: Option<Arc<Snapshot>>,
     pub batch_size: usize,
     pub compressed: bool,
     pub encodings: Vec<Arc<dyn ColumnEncoding>>,
@@ -79,6 +81,12 @@ impl Snapshot {
 
         let source = RepeatableSource::of(&plan, &schema);
         let layout = Layout::of(plan.as_ref(), source.is_some());
+        if let Some(earlier) = options.earlier
+            && !earlier.may_fit_now()
+            && let Some(source) = earlier.source_with_files_of(source.as_ref(), &layout)?
+        {
+            return earlier.extended(source, layout, &state).await;
+        }
         let level = level_for(source.as_ref(), options.level);
         let format = ColumnarFormat::new(schema)
             .with_batch_size(options.batch_size)
@@ -92,6 +100,44 @@ impl Snapshot {
             .map(|partition| Ok((partition, plan.execute(partition, Arc::clone(&context))?)));
         let partitions = store.write_all(streams.collect::<Result<_>>()?).await?;
         Ok(Self::new(store, partitions, layout, source))
+    }
+
+    /// Its own partitions, and then some for the files that only `later` reads.
+    fn source_with_files_of(
+        &self,
+        later: Option<&RepeatableSource>,
+        layout: &Layout,
+    ) -> Result<Option<RepeatableSource>> {
+        match (&self.source, later) {
+            // A new file may belong anywhere in an order, or in a hashed partition.
+            (Some(ours), Some(later)) if !self.layout.is_fixed && !layout.is_fixed => {
+                later.extending(ours)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    /// Shares its blocks, and writes those of the partitions that `source` has beyond them.
+    async fn extended(
+        &self,
+        source: RepeatableSource,
+        layout: Layout,
+        state: &SessionState,
+    ) -> Result<Arc<Self>> {
+        let added = self.write(&source, self.partitions.len()..source.partitions(), state).await?;
+        let partitions = self.partitions.iter().cloned().chain(added).collect();
+        Ok(Self::new(Arc::clone(&self.store), partitions, layout, Some(source)))
+    }
+
+    async fn write(
+        &self,
+        source: &RepeatableSource,
+        partitions: impl IntoIterator<Item = usize>,
+        state: &SessionState,
+    ) -> Result<Vec<Option<Summary>>> {
+        let read = |partition| Ok((partition, source.read(partition, state.task_ctx())?));
+        let streams = partitions.into_iter().map(read).collect::<Result<_>>()?;
+        self.store.write_all(streams).await
     }
 
     fn new(
@@ -116,7 +162,7 @@ impl Snapshot {
     /// Computes evicted blocks again. False if the whole should be filled anew: blocks are lost
     /// that cannot be computed alone, or those that did not fit may do so now.
     pub async fn restore(&self, state: &SessionState) -> Result<bool> {
-        if self.partitions.iter().any(Option::is_none) && self.store.has_much_more_room(self.room) {
+        if self.may_fit_now() {
             return Ok(false);
         }
         let mut lost = self.missing();
@@ -129,11 +175,12 @@ impl Snapshot {
         if !(self.misses.fetch_add(1, Relaxed) + 1).is_power_of_two() {
             return Ok(true);
         }
-        let streams = lost
-            .iter()
-            .map(|&partition| Ok((partition, source.read(partition, state.task_ctx())?)));
-        self.store.write_all(streams.collect::<Result<_>>()?).await?;
+        self.write(source, lost, state).await?;
         Ok(true)
+    }
+
+    fn may_fit_now(&self) -> bool {
+        self.partitions.iter().any(Option::is_none) && self.store.has_much_more_room(self.room)
     }
 
     /// The same rows at another level, or `None` if blocks are missing.

@@ -7,6 +7,7 @@ use std::task::{Poll, ready};
 use datafusion::datasource::listing::ListingTableUrl;
 use datafusion::error::Result;
 use datafusion::execution::SendableRecordBatchStream;
+use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{LogicalPlan, WriteOp};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::{StreamExt, stream};
@@ -21,6 +22,8 @@ pub(crate) struct Writes {
     paths: Vec<ListingTableUrl>,
     /// A provider may delete or update as it is planned, even under `EXPLAIN`. `MemTable` does.
     may_act_in_planning: bool,
+    /// Whether it may change or remove rows, and not only add them.
+    may_rewrite: bool,
 }
 
 /// Resets when dropped, because a write that fails or is cancelled may have done part of its work.
@@ -28,7 +31,8 @@ pub(crate) struct ResetGuard(Arc<Writes>);
 
 impl Writes {
     pub fn new(manager: Weak<CacheManager>) -> Self {
-        Self { manager, tables: Vec::new(), paths: Vec::new(), may_act_in_planning: false }
+        let (tables, paths) = Default::default();
+        Self { manager, tables, paths, may_act_in_planning: false, may_rewrite: false }
     }
 
     /// Records what `node` writes, if anything.
@@ -39,8 +43,12 @@ impl Writes {
                 self.paths.extend_from_slice(table.paths());
                 self.tables.push(table);
                 self.may_act_in_planning |= !matches!(dml.op, WriteOp::Insert(_));
+                self.may_rewrite |= dml.op != WriteOp::Insert(InsertOp::Append);
             }
-            LogicalPlan::Copy(copy) => self.paths.push(ListingTableUrl::parse(&copy.output_url)?),
+            LogicalPlan::Copy(copy) => {
+                self.paths.push(ListingTableUrl::parse(&copy.output_url)?);
+                self.may_rewrite = true;
+            }
             _ => {}
         }
         Ok(())
@@ -80,7 +88,14 @@ impl Writes {
 
     fn reset_dependents(&self) {
         if let Some(manager) = self.manager.upgrade() {
-            manager.registry.reset(|entry| entry.key.sources.iter().any(|s| self.changes(s)));
+            manager.registry.reset(|entry| {
+                let is_changed = entry.key.sources.iter().any(|source| self.changes(source));
+                let only_grows = is_changed && !self.may_rewrite && entry.key.can_grow();
+                if only_grows {
+                    entry.doubt();
+                }
+                is_changed && !only_grows
+            });
         }
     }
 

@@ -2,6 +2,7 @@
 
 pub mod fixtures;
 mod matching;
+mod narrowing;
 mod snapshots;
 
 use charcloth::dataset::CacheError;

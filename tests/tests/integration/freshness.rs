@@ -1,6 +1,8 @@
-//! Cached rows follow their sources: writes and drops here, files in `files`.
+//! Cached rows follow their sources: writes and drops here, and the rest in its modules.
 
+mod appends;
 mod files;
+mod versions;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

@@ -61,10 +61,10 @@ impl TableProvider for CachedTable {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         // A view optimises its plan again, so only what this scan needs is computed.
         let lineage = ViewTable::new(Lineage::of(&self.0.key), None);
+        let state = session.as_any().downcast_ref().map(Purpose::lineage);
+        let session = state.as_deref().map_or(session, |state| state);
         let plan = lineage.scan(session, projection, filters, limit).await?;
-        Ok(match Purpose::of(session.config()) {
-            Purpose::Explain => Role::Unfilled { name: self.0.name() }.over(plan),
-            Purpose::Query | Purpose::Fill => plan,
-        })
+        let is_explain = Purpose::of(session.config()).is_explain;
+        Ok(if is_explain { Role::Unfilled { name: self.0.name() }.over(plan) } else { plan })
     }
 }

@@ -10,6 +10,7 @@ use datafusion::logical_expr::{
     Expr, LogicalPlan, Projection, TableProviderFilterPushDown, TableScan, Volatility,
 };
 
+use super::narrow::Coverage;
 use super::order::{self, SortKey};
 use super::pattern::{Pattern, Probe};
 use super::{CachedTable, Marker, extension, for_each_expr, for_each_node, lineage};
@@ -23,6 +24,8 @@ pub(crate) struct Key {
     unsorted: Option<Pattern>,
     /// The table, when the plan is the whole of one.
     table: Option<Source>,
+    /// What narrower queries it serves, when it only filters and projects a table.
+    pub coverage: Option<Coverage>,
     /// Every table whose change makes the stored rows stale.
     pub sources: Vec<Source>,
     /// Whether two runs can differ: the plan has random values, the time or variables.
@@ -64,6 +67,7 @@ impl Key {
         let widened = lineage::widened_schema(&stored, state)?;
         let mut key = Self {
             table: whole_table(plan),
+            coverage: None,
             sources: Vec::new(),
             is_volatile: false,
             is_widened: widened.is_some(),
@@ -74,6 +78,10 @@ impl Key {
             exact,
         };
         key.depend_on(plan)?;
+        // A subquery would be a second source, or a second scan.
+        if key.table.is_none() && !key.is_volatile && !lineage::has_subquery(plan)? {
+            key.coverage = Coverage::of(plan, state);
+        }
         Ok(key)
     }
 
@@ -83,6 +91,12 @@ impl Key {
 
     pub fn table(&self) -> Option<&Source> {
         self.table.as_ref()
+    }
+
+    /// Whether a file that is added to its source only adds rows, which that file alone gives.
+    pub fn can_grow(&self) -> bool {
+        let is_row_by_row = self.table.is_some() || self.coverage.is_some();
+        is_row_by_row && self.sources.iter().all(|source| source.files().is_some())
     }
 
     pub(super) fn fit(&self, probe: &Probe) -> Option<Fit> {

@@ -42,14 +42,9 @@ pub(super) fn widened_schema(
     stored: &LogicalPlan,
     state: &SessionState,
 ) -> Result<Option<DFSchemaRef>> {
-    let mut has_subquery = false;
-    for_each_node(stored, |node| {
-        has_subquery |= matches!(node, LogicalPlan::Subquery(_));
-        Ok(())
-    })?;
     // If it cannot be optimised, its fill will say so.
     let optimise = || state.optimizer().optimize(stored.clone(), state, |_, _| {}).ok();
-    let Some(optimised) = has_subquery.then(optimise).flatten() else {
+    let Some(optimised) = has_subquery(stored)?.then(optimise).flatten() else {
         return Ok(None);
     };
     let analysed = stored.schema();
@@ -59,6 +54,15 @@ pub(super) fn widened_schema(
     });
     let schema = DFSchema::new_with_metadata(fields.collect(), analysed.metadata().clone())?;
     Ok((schema.fields() != analysed.fields()).then(|| Arc::new(schema)))
+}
+
+pub(super) fn has_subquery(plan: &LogicalPlan) -> Result<bool> {
+    let mut found = false;
+    for_each_node(plan, |node| {
+        found |= matches!(node, LogicalPlan::Subquery(_));
+        Ok(())
+    })?;
+    Ok(found)
 }
 
 /// A join may have `a.id` and `b.id`; a table may not.

@@ -117,8 +117,7 @@ fn read(hit: &Hit, node: LogicalPlan) -> Result<LogicalPlan> {
         other => other,
     };
 
-    // DataFusion takes scans of one name for equal, so each entry has its own.
-    let mut scan = LogicalPlanBuilder::scan(format!("cache_{}", entry.id), source, None)?;
+    let mut scan = LogicalPlanBuilder::scan(entry.scan_name(), source, None)?;
     let stored = Arc::clone(scan.schema());
     if hit.fit == Fit::Exact && !entry.key.order.is_empty() {
         scan = scan.sort(entry.key.order.iter().map(|key| key.on(&stored)))?;
@@ -132,12 +131,12 @@ fn read(hit: &Hit, node: LogicalPlan) -> Result<LogicalPlan> {
 }
 
 /// DataFusion does not run the input of these: it reads their filters and assignments off it.
-fn edits_in_place(node: &LogicalPlan) -> bool {
+pub(super) fn edits_in_place(node: &LogicalPlan) -> bool {
     matches!(node, LogicalPlan::Dml(dml) if matches!(dml.op, WriteOp::Delete | WriteOp::Update))
 }
 
 /// Only a scan of the files themselves can evaluate these.
-fn asks_for_file_position(expr: &Expr) -> bool {
+pub(super) fn asks_for_file_position(expr: &Expr) -> bool {
     matches!(expr, Expr::ScalarFunction(call)
         if matches!(call.name(), "input_file_name" | "file_row_index"))
 }

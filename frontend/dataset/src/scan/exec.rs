@@ -27,9 +27,10 @@ use datafusion::physical_plan::{
 use super::aggregate::Aggregation;
 use super::expression::{Expr, replace_columns};
 use super::hints::Hints;
+use super::metrics::Metrics;
 use super::output::{Output, Rows};
 use super::splits::{self, Split};
-use super::stream::{Metrics, Scan};
+use super::stream::Scan;
 use super::{estimate, predicate};
 use crate::join::JoinKeys;
 use crate::snapshot::Snapshot;

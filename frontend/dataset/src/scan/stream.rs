@@ -7,16 +7,13 @@ use charcloth_storage_core::{BlockReader, BlockSource};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::TaskContext;
-
-use datafusion::physical_plan::metrics::{
-    BaselineMetrics, Count, ExecutionPlanMetricsSet, MetricBuilder, RecordOutput,
-};
+use datafusion::physical_plan::metrics::RecordOutput;
 
 use super::chunks::{Recomputed, read_chunk};
 use super::exec::Request;
 use super::hints::Follower;
+use super::metrics::Metrics;
 use super::output::Output;
-
 use super::splits::Split;
 use crate::error::{CacheError, columnar_error};
 
@@ -38,27 +35,6 @@ pub(super) struct Scan {
 enum Input {
     Block(BlockReader, Split),
     Source(Box<Recomputed>),
-}
-
-pub(super) struct Metrics {
-    baseline: BaselineMetrics,
-    skipped: Count,
-    from_memory: Count,
-    from_disk: Count,
-    recomputed: Count,
-}
-
-impl Metrics {
-    pub fn new(set: &ExecutionPlanMetricsSet, partition: usize) -> Self {
-        let counter = |name| MetricBuilder::new(set).counter(name, partition);
-        Self {
-            baseline: BaselineMetrics::new(set, partition),
-            skipped: counter("chunks_skipped"),
-            from_memory: counter("chunks_from_memory"),
-            from_disk: counter("chunks_from_disk"),
-            recomputed: counter("chunks_recomputed"),
-        }
-    }
 }
 
 impl Scan {
@@ -117,8 +93,9 @@ impl Scan {
             },
             Some(Input::Source(mut chunks)) => match chunks.next().await? {
                 Some(chunk) => {
-                    self.metrics.recomputed.add(1);
                     let selection = self.filter.select(&chunk).map_err(columnar_error)?;
+                    let bytes = chunk.size_of_sections(&self.filter_sections);
+                    self.metrics.recomputed.add(bytes + self.output_bytes(&chunk, &selection));
                     self.emit(&chunk, &selection)?;
                     Some(Input::Source(chunks))
                 }
@@ -164,14 +141,22 @@ impl Scan {
             return Ok(());
         }
         let selection = self.filter.select(&chunk).map_err(columnar_error)?;
+        let mut bytes = chunk.size_of_sections(&self.filter_sections);
         if !selection.is_empty() && !chunk.has_sections(&self.output_sections) {
             chunk = read_chunk(reader, index, &self.output_sections)?;
         }
+        bytes += self.output_bytes(&chunk, &selection);
         match reader.source() {
-            BlockSource::Memory => self.metrics.from_memory.add(1),
-            _ => self.metrics.from_disk.add(1),
+            BlockSource::Memory => self.metrics.from_memory.add(bytes),
+            _ => self.metrics.from_disk.add(bytes),
         }
         self.emit(&chunk, &selection)
+    }
+
+    /// The bytes of the columns that only the output needs, if it needs any.
+    fn output_bytes(&self, chunk: &EncodedBatch, selection: &Selection) -> usize {
+        let others = self.output_sections.iter().filter(|s| !self.filter_sections.contains(s));
+        if selection.is_empty() { 0 } else { chunk.size_of_sections(others) }
     }
 
     fn emit(&mut self, chunk: &EncodedBatch, selection: &Selection) -> Result<()> {

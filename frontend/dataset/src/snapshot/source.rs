@@ -1,12 +1,14 @@
 //! A plan whose partitions can be computed again, each alone.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Statistics, internal_datafusion_err};
+use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::memory::MemorySourceConfig;
-use datafusion::datasource::physical_plan::{FileScanConfig, FileScanConfigBuilder};
+use datafusion::datasource::physical_plan::{FileGroup, FileScanConfig, FileScanConfigBuilder};
 use datafusion::datasource::source::{DataSource, DataSourceExec};
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -17,9 +19,10 @@ use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, execute_stream};
 use futures::{StreamExt, TryStreamExt, stream};
-use object_store::ObjectStoreExt;
+use object_store::path::Path;
+use object_store::{ObjectMeta, ObjectStoreExt};
 
 use crate::error::CacheError;
 
@@ -35,6 +38,30 @@ impl RepeatableSource {
     pub(super) fn of(plan: &Arc<dyn ExecutionPlan>, schema: &SchemaRef) -> Option<Self> {
         is_repeatable(plan.as_ref())
             .then(|| Self { plan: Arc::clone(plan), schema: Arc::clone(schema) })
+    }
+
+    pub(super) fn partitions(&self) -> usize {
+        self.plan.output_partitioning().partition_count()
+    }
+
+    /// The same rows in the partitions of `earlier`, and then in some for the files that it lacks.
+    /// `None` unless this reads all of its files, unchanged.
+    pub(super) fn extending(&self, earlier: &Self) -> Result<Option<Self>> {
+        let (Some(then), Some(now)) = (files_of(&earlier.plan), files_of(&self.plan)) else {
+            return Ok(None);
+        };
+        let (old, all) = (by_location(then), by_location(now));
+        if !old.iter().all(|(location, file)| all.get(location) == Some(file)) {
+            return Ok(None);
+        }
+        let added = now.file_groups.iter().map(|group| {
+            let is_new = |file: &&PartitionedFile| !old.contains_key(&file.object_meta.location);
+            group.iter().filter(is_new).cloned().collect::<FileGroup>()
+        });
+        let added = added.filter(|group| !group.is_empty());
+        let groups = then.file_groups.iter().cloned().chain(added).collect();
+        let plan = with_leaf(&self.plan, with_groups(now, groups))?;
+        Ok(Some(Self { plan, schema: Arc::clone(&self.schema) }))
     }
 
     /// A plan for just these partitions, with the stored column names.
@@ -89,35 +116,60 @@ fn restrict(plan: &Arc<dyn ExecutionPlan>, partitions: &[usize]) -> Result<Arc<d
             partitions.iter().map(|&partition| all.get(partition).cloned()).collect::<Option<_>>();
         picked.ok_or_else(|| internal_datafusion_err!("a cached plan has lost a partition"))
     }
-    if let Some(files) = source_as::<FileScanConfig>(plan.as_ref()) {
-        let unknown = Statistics::new_unknown(files.file_source.table_schema().table_schema());
-        let mut files = FileScanConfigBuilder::from(files.clone())
-            .with_file_groups(pick(&files.file_groups, partitions)?)
-            .with_statistics(unknown)
-            .build();
-        files.output_partitioning = None;
-        return Ok(DataSourceExec::from_data_source(files));
+    if let Some(files) = files_of(plan) {
+        return with_leaf(plan, with_groups(files, pick(&files.file_groups, partitions)?));
     }
-    if let Some(memory) = source_as::<MemorySourceConfig>(plan.as_ref()) {
-        let batches = pick(memory.partitions(), partitions)?;
-        return Ok(MemorySourceConfig::try_new_exec(
-            &batches,
-            memory.original_schema(),
-            memory.projection().clone(),
-        )?);
-    }
-    let children = plan.children().into_iter().map(|child| restrict(child, partitions));
-    replace_children_if_necessary(Arc::clone(plan), children.collect::<Result<_>>()?)
+    let memory = source_as::<MemorySourceConfig>(leaf(plan).as_ref())
+        .ok_or_else(|| internal_datafusion_err!("a repeatable plan reads files or batches"))?;
+    let (batches, projection) =
+        (pick(memory.partitions(), partitions)?, memory.projection().clone());
+    with_leaf(
+        plan,
+        MemorySourceConfig::try_new_exec(&batches, memory.original_schema(), projection)?,
+    )
 }
 
-async fn check_files(mut plan: Arc<dyn ExecutionPlan>, context: Arc<TaskContext>) -> Result<()> {
-    while let Some(&child) = plan.children().first() {
-        plan = Arc::clone(child);
+fn leaf(plan: &Arc<dyn ExecutionPlan>) -> &Arc<dyn ExecutionPlan> {
+    plan.children().first().map_or(plan, |child| leaf(child))
+}
+
+fn with_leaf(
+    plan: &Arc<dyn ExecutionPlan>,
+    new: Arc<dyn ExecutionPlan>,
+) -> Result<Arc<dyn ExecutionPlan>> {
+    match plan.children().first() {
+        Some(child) => {
+            replace_children_if_necessary(Arc::clone(plan), vec![with_leaf(child, new)?])
+        }
+        None => Ok(new),
     }
-    let Some(files) = source_as::<FileScanConfig>(plan.as_ref()) else { return Ok(()) };
+}
+
+fn files_of(plan: &Arc<dyn ExecutionPlan>) -> Option<&FileScanConfig> {
+    source_as(leaf(plan).as_ref())
+}
+
+fn each_file(files: &FileScanConfig) -> impl Iterator<Item = &ObjectMeta> {
+    files.file_groups.iter().flat_map(FileGroup::iter).map(|file| &file.object_meta)
+}
+
+fn by_location(files: &FileScanConfig) -> HashMap<&Path, &ObjectMeta> {
+    each_file(files).map(|file| (&file.location, file)).collect()
+}
+
+fn with_groups(files: &FileScanConfig, groups: Vec<FileGroup>) -> Arc<dyn ExecutionPlan> {
+    let unknown = Statistics::new_unknown(files.file_source.table_schema().table_schema());
+    let builder = FileScanConfigBuilder::from(files.clone());
+    let mut files = builder.with_file_groups(groups).with_statistics(unknown).build();
+    files.output_partitioning = None;
+    DataSourceExec::from_data_source(files)
+}
+
+async fn check_files(plan: Arc<dyn ExecutionPlan>, context: Arc<TaskContext>) -> Result<()> {
+    let Some(files) = files_of(&plan) else { return Ok(()) };
     let store = context.runtime_env().object_store(&files.object_store_url)?;
-    for file in files.file_groups.iter().flat_map(|group| group.iter()) {
-        let (then, now) = (&file.object_meta, store.head(&file.object_meta.location).await?);
+    for then in each_file(files).collect::<Vec<_>>() {
+        let now = store.head(&then.location).await?;
         if (now.size, &now.e_tag, now.last_modified.timestamp())
             != (then.size, &then.e_tag, then.last_modified.timestamp())
         {

@@ -90,6 +90,11 @@ async fn a_block_that_goes_after_planning_is_computed_again_unless_its_file_has_
     let batches = collect(Arc::clone(&first), ctx.task_ctx()).await.unwrap();
     assert_eq!(batches.iter().map(|batch| batch.num_rows()).sum::<usize>(), 100_000);
     assert_eq!(sum_metric(&first, "chunks_from_disk"), 50);
+    // Each half is 50,000 random values of eight bytes, and the column `id` is not read.
+    for source in ["bytes_from_disk", "bytes_recomputed"] {
+        assert!((400_000..440_000).contains(&sum_metric(&first, source)), "{source}");
+    }
+    assert_eq!(sum_metric(&first, "bytes_from_memory"), 0);
 
     (0..2).for_each(|part| write_part(folder.path(), part, 10));
     let error = collect(second, ctx.task_ctx()).await.unwrap_err().to_string();
