@@ -1,0 +1,143 @@
+//! The work of `bench/rdd.scala` through the public API, and the three programs again as
+//! hand-written threaded loops. `bench/compare_rdd.py` runs it beside Spark.
+//!
+//! Each figure is the median of five runs after two warm-ups. An argument keeps only the work
+//! whose name holds it.
+
+mod by_hand;
+mod inputs;
+mod limits;
+mod report;
+
+#[expect(dead_code, reason = "only the program is used, and not its input")]
+#[path = "../kmeans.rs"]
+mod kmeans;
+#[expect(dead_code, reason = "only the program is used, and not its input")]
+#[path = "../pagerank.rs"]
+mod pagerank;
+#[expect(dead_code, reason = "only the program is used, and not its input")]
+#[path = "../word_count.rs"]
+mod word_count;
+
+use std::sync::Arc;
+
+use charcloth::prelude::*;
+
+use report::{figure, is_wanted, report};
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+#[tokio::main]
+async fn main() -> Result<()> {
+    let ctx = Context::builder().memory("8g").build().await?;
+    users(&ctx, "MEMORY_ONLY", StorageLevel::MEMORY_ONLY).await?;
+    users(&ctx, "MEMORY_ONLY_SER", StorageLevel::MEMORY_ONLY_SER).await?;
+    users(&ctx, "DISK_ONLY", StorageLevel::DISK_ONLY).await?;
+
+    let tiny = ctx.range(0..1000, 4).cache();
+    report("one job on a tiny cached RDD", async || Ok(tiny.count().await?)).await?;
+
+    words(&ctx).await?;
+    clusters(&ctx).await?;
+    ranks(&ctx).await?;
+    broadcast(&ctx).await?;
+    limits::run().await
+}
+
+async fn users(ctx: &Context, name: &str, level: StorageLevel) -> Result<()> {
+    let fresh = || ctx.range(0..1_000_000, 4).map(inputs::user).persist(level);
+    report(&format!("users {name} fill"), async || {
+        let users = fresh()?;
+        let count = users.count().await?;
+        users.unpersist_and_wait().await?;
+        Ok(count)
+    })
+    .await?;
+
+    let users = fresh()?;
+    report(&format!("users {name} reread"), async || {
+        let in_city = users.filter(|user| user.city == "Hangzhou");
+        Ok(in_city.map(|user| user.name.len()).fold(0, |a, b| a + b).await?)
+    })
+    .await?;
+    let info = users.storage_info().await?;
+    if info.cached_partitions > 0 {
+        let size = (info.memory_bytes + info.disk_bytes) as f64 / f64::from(1 << 20);
+        figure(&format!("users {name} size"), size, "MiB", "");
+    }
+    Ok(users.unpersist_and_wait().await?)
+}
+
+async fn words(ctx: &Context) -> Result<()> {
+    let name = "word count, 10M words";
+    if is_wanted(name) {
+        let lines = ctx.range(0..1_000_000, 4).map(inputs::line).cache();
+        report(name, async || {
+            let counts = word_count::count_words(ctx, lines.clone());
+            let terms = counts.map(|(word, count)| word.len() as u64 * count * count);
+            Ok(terms.fold(0, |a, b| a + b).await?)
+        })
+        .await?;
+        let lines = lines.collect().await?;
+        report(&format!("{name}, by hand"), async || Ok(by_hand::count_words(&lines))).await?;
+    }
+    Ok(())
+}
+
+async fn clusters(ctx: &Context) -> Result<()> {
+    let name = "k-means, k=8, 10 rounds";
+    if is_wanted(name) {
+        let points = ctx.range(0..2_000_000, 4).map(inputs::point).cache();
+        let sum =
+            |centres: Vec<kmeans::Point>| format!("{:.4}", centres.iter().flatten().sum::<f64>());
+        report(name, async || Ok(sum(kmeans::cluster(ctx, &points, 8, 10).await?))).await?;
+        let points = points.collect().await?;
+        report(&format!("{name}, by hand"), async || Ok(sum(by_hand::cluster(&points, 8, 10))))
+            .await?;
+    }
+    Ok(())
+}
+
+async fn ranks(ctx: &Context) -> Result<()> {
+    let name = "PageRank, 2M links, 10 rounds";
+    if is_wanted(name) {
+        let links = ctx.range(0..inputs::PAGES, 4).map(inputs::links).partition_by(4).cache();
+        report(name, async || {
+            let ranks = pagerank::rank(ctx, (links.clone(), 10)).values();
+            Ok(format!("{:.4}", ranks.fold(0.0, |a, b| a.max(*b)).await?))
+        })
+        .await?;
+        let links: Vec<_> = (0..inputs::PAGES).map(|page| inputs::links(&page)).collect();
+        let by_key = async || Ok(format!("{:.4}", by_hand::rank_by_key(&links, 10)));
+        report(&format!("{name}, by hand"), by_key).await?;
+        let by_index = async || Ok(format!("{:.4}", by_hand::rank_by_index(&links, 10)));
+        report(&format!("{name}, by hand in arrays"), by_index).await?;
+    }
+    Ok(())
+}
+
+async fn broadcast(ctx: &Context) -> Result<()> {
+    let name = "broadcast 100 MiB, read by 4 tasks";
+    if is_wanted(name) {
+        // Shared, so that as on the JVM no round begins by copying it.
+        let bytes = Arc::new(inputs::bytes());
+        report(name, async || {
+            let shared = ctx.broadcast_shared(bytes.clone()).await?;
+            let samples = ctx.range(0..4, 4).map_with(&shared, |bytes, &start| {
+                bytes[start as usize..]
+                    .iter()
+                    .step_by(4096)
+                    .map(|&byte| u64::from(byte))
+                    .sum::<u64>()
+            });
+            let sum = samples.fold(0, |a, b| a + b).await?;
+            shared.destroy().await?;
+            Ok(sum)
+        })
+        .await?;
+    }
+    Ok(())
+}
