@@ -5,6 +5,7 @@ mod cast_bounds;
 mod float_extremes;
 mod pushdown;
 mod repeated_projection;
+mod unwrapped_cast;
 
 use std::any::Any;
 use std::sync::Arc;
@@ -20,6 +21,7 @@ use self::cast_bounds::DistrustCastBounds;
 use self::float_extremes::OrderFloatExtremes;
 use self::pushdown::SafePushdown;
 use self::repeated_projection::KeepRepeatedProjections;
+use self::unwrapped_cast::KeepLossyCasts;
 use crate::tap::{Role, TapExec};
 
 type Plan = Arc<dyn ExecutionPlan>;
@@ -28,6 +30,9 @@ pub(crate) fn install(builder: &mut SessionStateBuilder) {
     let rules = &mut builder.optimizer().get_or_insert_default().rules;
     if let Some(place) = rules.iter().position(|rule| rule.name() == "optimize_projections") {
         rules.insert(place, Arc::new(KeepRepeatedProjections));
+    }
+    if let Some(place) = rules.iter().position(|rule| rule.name() == "simplify_expressions") {
+        rules.insert(place, Arc::new(KeepLossyCasts));
     }
     let rules = &mut builder.physical_optimizers().get_or_insert_default().rules;
     rules.insert(0, Arc::new(OrderFloatExtremes));

@@ -57,3 +57,45 @@ async fn grouped_extremes_of_floats_follow_the_total_order_however_the_rows_come
         rows(&ctx, "CACHE TABLE t").await;
     }
 }
+
+#[tokio::test]
+async fn a_comparison_sees_the_value_that_a_cast_gives() {
+    let (noon, brussels) =
+        ("TIMESTAMP '2024-06-01T12:00:00'", "Timestamp(ns, \"Europe/Brussels\")");
+    let ten_utc = "('2024-06-01T10:00:00' AT TIME ZONE 'UTC')";
+    let (seconds, price) = (format!("arrow_cast({noon}, 'Timestamp(s)')"), "1.25::DECIMAL(5, 2)");
+    let cases = [
+        (noon, "x AT TIME ZONE 'Europe/Brussels'", format!("y = {ten_utc}"), "1"),
+        (noon, &format!("arrow_cast(x, '{brussels}')"), format!("{ten_utc} < y"), "0"),
+        (&seconds, "CAST(x AS TIMESTAMP)", "y >= TIMESTAMP '2024-06-01T12:00:00.5'".into(), "0"),
+        (price, "CAST(x AS INT)", "y = 1".into(), "1"),
+        (price, "CAST(x AS INT)", "y IN (1, 3, 5, 7, 9)".into(), "1"),
+        (price, "CAST(x AS BIGINT)", "y BETWEEN 0 AND 2 - 1".into(), "1"),
+        (price, "CAST(x AS DECIMAL(5, 1))", "y <> 1.3::DECIMAL(5, 1)".into(), "0"),
+        ("300", "TRY_CAST(x AS TINYINT)", "y > 5".into(), "0"),
+    ];
+    for (value, cast, condition, count) in cases {
+        let ctx = context().await;
+        rows(&ctx, &format!("CREATE TABLE t AS SELECT {value} AS x")).await;
+        rows(&ctx, &format!("CREATE VIEW v AS SELECT {cast} AS y FROM t")).await;
+        let filtered = format!("SELECT count(*) FROM v WHERE {condition}");
+        let grouped = format!("SELECT count(*) FILTER (WHERE {condition}) FROM v GROUP BY y");
+        for step in ["CLEAR CACHE", "CACHE TABLE t", "CACHE TABLE v"] {
+            rows(&ctx, step).await;
+            for sql in [&filtered, &grouped] {
+                assert_eq!(rows(&ctx, sql).await, [count], "{cast}: {sql}, after {step}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_cast_that_keeps_values_is_still_taken_off_its_column() {
+    let ctx = context().await;
+    let columns = "1::INT AS n, arrow_cast(0, 'Timestamp(s)') AS at, 1.5::DECIMAL(5, 1) AS price";
+    rows(&ctx, &format!("CREATE TABLE t AS SELECT {columns}")).await;
+    let conditions = "n::BIGINT = 1 AND at::TIMESTAMP < TIMESTAMP '2024-01-01' AND price > 1";
+    let frame = ctx.sql(&format!("SELECT n FROM t WHERE {conditions}")).await.unwrap();
+    let plan = frame.into_optimized_plan().unwrap().to_string();
+    assert!(plan.contains("t.n = Int32(1)") && !plan.contains("CAST"), "{plan}");
+}
