@@ -5,6 +5,8 @@
 
 pub mod arrays;
 pub mod encoding;
+#[cfg(feature = "sql")]
+pub mod slt;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestCaseError, TestRng, TestRunner};
