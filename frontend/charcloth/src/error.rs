@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use datafusion::error::DataFusionError;
 
-use crate::{broadcast, cleaner, rdd, settings, storage};
+use crate::{BridgeError, broadcast, cleaner, rdd, settings, storage};
 
 /// A result whose error is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -62,6 +62,9 @@ pub enum Error {
     /// A broadcast could not be made or read.
     #[error(transparent)]
     Broadcast(#[from] broadcast::BroadcastError),
+    /// Records and columns do not match.
+    #[error(transparent)]
+    Bridge(#[from] BridgeError),
     /// Planning or running a query failed.
     #[error(transparent)]
     DataFusion(#[from] DataFusionError),

@@ -32,6 +32,7 @@
 //! that you already have. The feature `cli`, on by default, builds the `charcloth` command; a
 //! library can leave it out.
 
+mod bridge;
 mod builder;
 mod context;
 mod error;
@@ -48,6 +49,7 @@ pub use charcloth_storage_columnar as columnar;
 pub use charcloth_storage_core as storage;
 pub use datafusion;
 
+pub use bridge::{BridgeError, DataFrameToRecordsExt, RddToDataFrameExt};
 pub use builder::ContextBuilder;
 pub use context::Context;
 pub use dataset::DataFrameCacheExt;
@@ -60,6 +62,7 @@ pub mod prelude {
     pub use datafusion::prelude::*;
 
     pub use crate::{
-        Accumulator, Broadcast, Context, DataFrameCacheExt, Job, Partitioning, Rdd, StorageLevel,
+        Accumulator, Broadcast, Context, DataFrameCacheExt, DataFrameToRecordsExt, Job,
+        Partitioning, Rdd, RddToDataFrameExt, StorageLevel,
     };
 }

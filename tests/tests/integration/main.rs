@@ -1,5 +1,6 @@
 //! Integration tests, in one binary because each one links DataFusion.
 
+mod bridges;
 mod budget;
 mod cleaner;
 mod dataframe;
@@ -9,6 +10,7 @@ mod freshness;
 mod guards;
 mod parquet_nan;
 mod plugins;
+mod rdds;
 mod scan;
 mod settings;
 mod slt;
