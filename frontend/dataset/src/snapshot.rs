@@ -80,7 +80,7 @@ impl Snapshot {
         }
 
         let source = RepeatableSource::of(&plan, &schema);
-        let layout = Layout::of(plan.as_ref(), source.is_some());
+        let layout = Layout::of(plan.as_ref(), &schema, source.is_some());
         if let Some(earlier) = options.earlier
             && !earlier.may_fit_now()
             && let Some(source) = earlier.source_with_files_of(source.as_ref(), &layout)?

@@ -90,14 +90,16 @@ impl CacheScanExec {
         }
 
         let schema = Arc::new(table.project(&request.projection)?);
-        let (splits, ordering, keys) = if layout.is_fixed && is_whole && !blocks.is_empty() {
+        let as_stored = layout.is_fixed && is_whole && !blocks.is_empty();
+        let known = layout.known(&request.filters, &request.projection, &schema, as_stored)?;
+        let (splits, keys) = if as_stored {
             // Another side of a join is hashed into the session's number of partitions.
             let keys = layout
                 .hash_keys(&request.projection, &schema)
                 .filter(|_| blocks.len() == target_partitions);
-            (splits::as_stored(&blocks), layout.ordering(&request.projection, &schema), keys)
+            (splits::as_stored(&blocks), keys)
         } else {
-            (splits::balanced(&blocks, target_partitions), EquivalenceProperties::new(schema), None)
+            (splits::balanced(&blocks, target_partitions), None)
         };
         let count = splits.len();
         let partitioning = keys.map_or(Partitioning::UnknownPartitioning(count), |keys| {
@@ -111,7 +113,7 @@ impl CacheScanExec {
             aggregation: None,
             splits: splits.into(),
             statistics: Arc::new(statistics),
-            properties: properties(ordering, partitioning),
+            properties: properties(known, partitioning),
             metrics: ExecutionPlanMetricsSet::new(),
         })
     }
@@ -163,13 +165,9 @@ impl CacheScanExec {
     }
 }
 
-fn properties(ordering: EquivalenceProperties, partitioning: Partitioning) -> Arc<PlanProperties> {
-    let properties = PlanProperties::new(
-        ordering,
-        partitioning,
-        EmissionType::Incremental,
-        Boundedness::Bounded,
-    );
+fn properties(known: EquivalenceProperties, partitioning: Partitioning) -> Arc<PlanProperties> {
+    let properties =
+        PlanProperties::new(known, partitioning, EmissionType::Incremental, Boundedness::Bounded);
     Arc::new(properties.with_scheduling_type(SchedulingType::Cooperative))
 }
 

@@ -1,18 +1,21 @@
-//! The order and partitioning that a plan gave its rows.
+//! What a plan knew of its rows: their order and partitioning, and the columns that are constant or
+//! equal. A scan that forgot these would need sorts that the uncached query does not.
 
 use std::sync::Arc;
 
-use datafusion::arrow::compute::SortOptions;
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::physical_expr::expressions::Column;
-use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr, PhysicalSortExpr};
+use datafusion::error::Result;
+use datafusion::logical_expr::Operator;
+use datafusion::physical_expr::expressions::{BinaryExpr, Column};
+use datafusion::physical_expr::projection::ProjectionTargets;
+use datafusion::physical_expr::{ConstExpr, EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::{ExecutionPlan, Partitioning};
 
 /// Columns are places in the stored schema.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone)]
 pub(crate) struct Layout {
     /// Holds within each partition.
-    ordering: Vec<(usize, SortOptions)>,
+    known: EquivalenceProperties,
     /// The columns whose hash chose each row's partition.
     hashed_by: Option<Vec<usize>>,
     /// Whether a scan must keep the partitions as they are.
@@ -20,35 +23,44 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn of(plan: &dyn ExecutionPlan, is_repeatable: bool) -> Self {
+    pub(super) fn of(plan: &dyn ExecutionPlan, schema: &SchemaRef, is_repeatable: bool) -> Self {
         let place = |expr: &Arc<dyn PhysicalExpr>| expr.downcast_ref::<Column>().map(Column::index);
         let properties = plan.properties();
-        // `output_ordering` would join independent orderings into one that is needlessly long.
-        let sorts = properties.eq_properties.oeq_class().iter().next().into_iter().flatten();
-        let ordering: Vec<_> =
-            sorts.map_while(|sort| Some((place(&sort.expr)?, sort.options))).collect();
+        let known = project(&properties.eq_properties, 0..schema.fields().len(), schema);
         let hashed_by = match &properties.partitioning {
             Partitioning::Hash(keys, _) => keys.iter().map(place).collect(),
             _ => None,
         };
         // One partition may be sorted by something that is not among its columns.
         let may_be_sorted = !is_repeatable && properties.partitioning.partition_count() == 1;
-        Self {
-            is_fixed: !ordering.is_empty() || hashed_by.is_some() || may_be_sorted,
-            ordering,
-            hashed_by,
-        }
+        let is_fixed = !known.oeq_class().is_empty() || hashed_by.is_some() || may_be_sorted;
+        Self { known, hashed_by, is_fixed }
     }
 
-    /// What is left of the order among the columns of `projection`, which have this schema.
-    pub fn ordering(&self, projection: &[usize], schema: &SchemaRef) -> EquivalenceProperties {
-        let sort = |&(column, options): &(usize, _)| {
-            Some(PhysicalSortExpr::new(projected(column, projection, schema)?, options))
-        };
-        EquivalenceProperties::new_with_orderings(
-            Arc::clone(schema),
-            [self.ordering.iter().map_while(sort)],
-        )
+    /// What is known of the rows that pass `filters`, in the columns of `projection`, which have
+    /// this schema. Some of it holds only if the partitions are read `as_stored`.
+    pub fn known(
+        &self,
+        filters: &[Arc<dyn PhysicalExpr>],
+        projection: &[usize],
+        schema: &SchemaRef,
+        as_stored: bool,
+    ) -> Result<EquivalenceProperties> {
+        let mut known = self.known.clone();
+        if !as_stored {
+            known.clear_orderings();
+            known.clear_per_partition_constants();
+        }
+        for filter in filters {
+            known.add_constants(ConstExpr::collect_predicate_constants(&known, filter))?;
+            if let Some(equal) = filter.downcast_ref::<BinaryExpr>()
+                && *equal.op() == Operator::Eq
+                && (equal.left().is::<Column>() || equal.right().is::<Column>())
+            {
+                known.add_equal_conditions(Arc::clone(equal.left()), Arc::clone(equal.right()))?;
+            }
+        }
+        Ok(project(&known, projection.iter().copied(), schema))
     }
 
     /// The hash keys, if they are all among the columns of `projection`.
@@ -57,19 +69,23 @@ impl Layout {
         projection: &[usize],
         schema: &SchemaRef,
     ) -> Option<Vec<Arc<dyn PhysicalExpr>>> {
-        self.hashed_by
-            .as_ref()?
-            .iter()
-            .map(|&column| projected(column, projection, schema))
-            .collect()
+        let projected = |key| Some(column(schema, projection.iter().position(|c| c == key)?));
+        self.hashed_by.as_ref()?.iter().map(projected).collect()
     }
 }
 
-fn projected(
-    column: usize,
-    projection: &[usize],
+/// The same facts about the columns at `places`, under their names in `schema`.
+fn project(
+    known: &EquivalenceProperties,
+    places: impl Iterator<Item = usize>,
     schema: &SchemaRef,
-) -> Option<Arc<dyn PhysicalExpr>> {
-    let place = projection.iter().position(|&projected| projected == column)?;
-    Some(Arc::new(Column::new(schema.field(place).name(), place)))
+) -> EquivalenceProperties {
+    let mapping = places.enumerate().map(|(to, from)| {
+        (column(known.schema(), from), ProjectionTargets::from(vec![(column(schema, to), to)]))
+    });
+    known.project(&mapping.collect(), Arc::clone(schema))
+}
+
+fn column(schema: &SchemaRef, place: usize) -> Arc<dyn PhysicalExpr> {
+    Arc::new(Column::new(schema.field(place).name(), place))
 }

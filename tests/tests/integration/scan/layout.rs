@@ -69,3 +69,48 @@ async fn statistics_are_exact_only_for_all_the_rows() {
         ["10000"]
     );
 }
+
+#[tokio::test]
+async fn what_a_cached_plan_knew_of_its_columns_spares_a_sort() {
+    let ctx = scrambled().await;
+    let columns = "7 AS seven, value AS n, value AS same, -value AS negative";
+    rows(&ctx, &format!("CACHE TABLE known AS SELECT {columns} FROM range(5)")).await;
+    for order in ["seven, n", "same", "negative DESC NULLS LAST"] {
+        let sql = format!("SELECT n, seven, same, negative FROM known ORDER BY {order}");
+        assert!(!plan_text(&ctx, &sql).await.contains("SortExec"), "{order}");
+        assert_eq!(rows(&ctx, &sql).await[..2], ["0,7,0,0", "1,7,1,-1"]);
+    }
+}
+
+#[tokio::test]
+async fn a_merge_join_on_a_cached_constant_needs_no_memory_for_a_sort() {
+    let ctx = scrambled().await;
+    let padded = "SELECT 1 AS k, repeat('x', 500) || value AS text FROM range(3000)";
+    rows(&ctx, &format!("CACHE TABLE padded AS {padded}")).await;
+    rows(&ctx, "CACHE TABLE keys AS SELECT value AS k FROM range(3)").await;
+    ctx.set("datafusion.execution.batch_size", "100").await.unwrap();
+    ctx.set("datafusion.optimizer.prefer_hash_join", "false").await.unwrap();
+    ctx.set("datafusion.runtime.memory_limit", "100K").await.unwrap();
+    let joined = "SELECT left(text, k) FROM keys JOIN padded USING (k)";
+    assert!(rows(&ctx, joined).await == ["x"; 3000]);
+}
+
+#[tokio::test]
+async fn constants_and_equalities_spare_a_sort_however_the_chunks_are_dealt() {
+    let ctx = scrambled().await;
+    rows(&ctx, "CACHE TABLE tagged AS SELECT 'a' AS tag, x, id FROM t").await;
+    rows(&ctx, "CACHE TABLE sorted AS SELECT x % 10 AS digit, x, id FROM t ORDER BY 1, 2").await;
+    for sql in [
+        "SELECT id FROM tagged ORDER BY tag",
+        "SELECT id FROM t WHERE x = 5 ORDER BY x",
+        "SELECT x FROM sorted WHERE digit = 3 ORDER BY x",
+        "SELECT x FROM sorted WHERE digit = x ORDER BY x",
+    ] {
+        let plan = plan_text(&ctx, sql).await;
+        assert!(!plan.contains("SortExec"), "{sql}: {plan}");
+    }
+    let page = "SELECT x FROM sorted WHERE digit = 3 ORDER BY x LIMIT 2 OFFSET 1";
+    assert_eq!(rows(&ctx, page).await, ["13", "23"]);
+    let grouped = "SELECT tag, x % 2, count(*) FROM tagged GROUP BY 1, 2 ORDER BY 1, 2";
+    assert_eq!(rows(&ctx, grouped).await, ["a,0,50000", "a,1,50000"]);
+}
