@@ -2,6 +2,7 @@
 //! others, so a cache would bring them in or take them out.
 
 mod cast_bounds;
+mod constant_filter;
 mod float_extremes;
 mod pushdown;
 mod repeated_projection;
@@ -18,6 +19,7 @@ use datafusion::physical_optimizer::filter_pushdown::FilterPushdown;
 use datafusion::physical_plan::ExecutionPlan;
 
 use self::cast_bounds::DistrustCastBounds;
+use self::constant_filter::KeepFiltersAboveTotals;
 use self::float_extremes::OrderFloatExtremes;
 use self::pushdown::SafePushdown;
 use self::repeated_projection::KeepRepeatedProjections;
@@ -33,6 +35,9 @@ pub(crate) fn install(builder: &mut SessionStateBuilder) {
     }
     if let Some(place) = rules.iter().position(|rule| rule.name() == "simplify_expressions") {
         rules.insert(place, Arc::new(KeepLossyCasts));
+    }
+    for rule in rules.iter_mut().filter(|rule| rule.name() == "push_down_filter") {
+        *rule = Arc::new(KeepFiltersAboveTotals(Arc::clone(rule)));
     }
     let rules = &mut builder.physical_optimizers().get_or_insert_default().rules;
     rules.insert(0, Arc::new(OrderFloatExtremes));

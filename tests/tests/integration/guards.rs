@@ -99,3 +99,21 @@ async fn a_cast_that_keeps_values_is_still_taken_off_its_column() {
     let plan = frame.into_optimized_plan().unwrap().to_string();
     assert!(plan.contains("t.n = Int32(1)") && !plan.contains("CAST"), "{plan}");
 }
+
+#[tokio::test]
+async fn a_constant_condition_that_is_not_true_leaves_no_grand_total() {
+    let ctx = context().await;
+    rows(&ctx, "CREATE TABLE t AS SELECT value AS n FROM range(3)").await;
+    rows(&ctx, "CREATE VIEW total AS SELECT 'all' AS label, count(*) AS size FROM t").await;
+    for step in ["CLEAR CACHE", "CACHE TABLE t", "CACHE TABLE total"] {
+        rows(&ctx, step).await;
+        for sql in [
+            "SELECT * FROM total WHERE label = 'some'",
+            "SELECT * FROM total WHERE size < 5 AND size <> NULL",
+            "SELECT n, count(*) FROM t GROUP BY ROLLUP (n) HAVING count(*) < 5 AND NULL",
+        ] {
+            assert_eq!(rows(&ctx, sql).await, [""; 0], "{sql}, after {step}");
+        }
+        assert_eq!(rows(&ctx, "SELECT * FROM total WHERE label = 'all'").await, ["all,3"]);
+    }
+}
