@@ -258,6 +258,8 @@ fn ordinals(rng: &mut TestRng, data_type: &DataType, len: usize) -> Vec<i128> {
         Decimal32(digits, _) | Decimal64(digits, _) | Decimal128(digits, _) => {
             (1 - 10i128.pow(digits.into()), 10i128.pow(digits.into()) - 1)
         }
+        // DataFusion panics when it prints the least one.
+        Date64 => ((-i64::MAX).into(), i64::MAX.into()),
         _ if data_type.is_unsigned_integer() => (0, (1 << bits) - 1),
         _ => (-1 << (bits - 1), (1 << (bits - 1)) - 1),
     };
