@@ -22,10 +22,11 @@ impl dyn Chunk {
 
 /// Turns a chunk into sections of bytes that can be read separately, and back.
 pub trait BlockCodec: Send + Sync {
-    /// Splits a chunk into sections.
+    /// Splits a chunk into sections. A chunk of a type that it does not know is an error.
     fn encode(&self, chunk: &dyn Chunk) -> Result<Vec<Bytes>, BoxError>;
 
-    /// Rebuilds a chunk. A section that the reader did not ask for is `None`.
+    /// Rebuilds a chunk. A section that the reader did not ask for is `None`. The bytes
+    /// may have any alignment.
     fn decode(&self, sections: Vec<Option<Bytes>>) -> Result<Arc<dyn Chunk>, BoxError>;
 }
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use crate::BlockId;
+use crate::sync::RandomState;
 
 /// All the blocks of one owner.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,12 +37,12 @@ impl BlockId {
 
 /// A map by block id that finds a group's blocks without looking at any others.
 pub(crate) struct BlockMap<V> {
-    groups: HashMap<Option<BlockGroup>, HashMap<BlockId, V>>,
+    groups: HashMap<Option<BlockGroup>, HashMap<BlockId, V, RandomState>, RandomState>,
 }
 
 impl<V> Default for BlockMap<V> {
     fn default() -> Self {
-        Self { groups: HashMap::new() }
+        Self { groups: HashMap::default() }
     }
 }
 

@@ -71,12 +71,15 @@ mod disk;
 mod error;
 mod group;
 mod id;
+#[cfg(test)]
+mod interleavings;
 mod level;
 mod lock;
 mod manager;
 mod master;
 mod memory;
 pub mod serial;
+mod sync;
 mod transfer;
 
 pub use chunk::{BlockCodec, Chunk};

@@ -14,13 +14,14 @@ pub trait BlockStore: Send + Sync {
     /// Starts a block, replacing any of that name. It is complete once the writer is flushed.
     fn create(&self, id: &BlockId) -> io::Result<Box<dyn Write + Send + Sync>>;
 
-    /// Opens a complete block.
+    /// Opens a complete block. An unknown block is an error.
     fn open(&self, id: &BlockId) -> io::Result<Box<dyn BlockFile>>;
 
     /// Removes a block, complete or not. Removing an unknown block does nothing.
     fn remove(&self, id: &BlockId) -> io::Result<()>;
 
-    /// Frees everything that the store holds, because its block manager has stopped.
+    /// Frees everything that the store holds, because its block manager has stopped. Blocks that
+    /// were still locked are removed afterwards.
     fn stop(&self);
 }
 

@@ -3,11 +3,9 @@
 use std::mem;
 use std::sync::Weak;
 
-use parking_lot::Mutex;
-use tokio::sync::Notify;
-
 use super::Table;
 use crate::BlockId;
+use crate::sync::{Mutex, Notify};
 
 #[derive(Clone, Copy)]
 pub(super) enum Access {
@@ -53,19 +51,20 @@ impl<T> Entry<T> {
         self.state.lock().try_lock(access)
     }
 
+    /// Takes the write lock, or says what kind of lock is in the way.
+    pub(super) fn try_write(&self) -> Result<(), Access> {
+        let mut state = self.state.lock();
+        let holder = if state.writer { Access::Write } else { Access::Read };
+        if state.try_lock(Access::Write) { Ok(()) } else { Err(holder) }
+    }
+
     /// Waits for the lock. False if the block is removed first.
     pub(super) async fn lock(&self, access: Access) -> bool {
-        loop {
-            // Listen before looking, or a release between the two would be missed.
-            let changed = self.changed.notified();
-            if self.try_lock(access) {
-                return true;
-            }
-            if self.state.lock().removed {
-                return false;
-            }
-            changed.await;
-        }
+        self.wait_until(|state| state.try_lock(access)).await
+    }
+
+    pub(super) async fn writer_gone(&self) {
+        self.wait_until(|state| !state.writer).await;
     }
 
     pub(super) fn unlock(&self, access: Access) {
@@ -100,6 +99,21 @@ impl<T> Entry<T> {
         }
         self.state.lock().removed = true;
         self.changed.notify_waiters();
+    }
+
+    /// False if the block is removed first.
+    async fn wait_until(&self, is_ready: impl Fn(&mut State) -> bool) -> bool {
+        loop {
+            // Listen before looking, or a release between the two would be missed.
+            let changed = self.changed.notified();
+            if is_ready(&mut self.state.lock()) {
+                return true;
+            }
+            if self.state.lock().removed {
+                return false;
+            }
+            changed.await;
+        }
     }
 
     fn change(&self, change: impl FnOnce(&mut State)) {

@@ -5,15 +5,16 @@
 //! Removal goes in a fixed order: take the write lock, free the data, drop the entry, wake the
 //! waiters. A new block of the same name therefore never meets the old one's file.
 
+mod claim;
 mod entry;
 mod guard;
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
 use crate::group::BlockMap;
+use crate::sync::Mutex;
 use crate::{BlockGroup, BlockId};
+pub(crate) use claim::{Claim, OtherWriter};
 use entry::{Access, Entry};
 pub use guard::{ReadGuard, WriteGuard};
 
@@ -69,6 +70,17 @@ impl<T> BlockInfoManager<T> {
     pub fn try_write(&self, id: &BlockId) -> Option<WriteGuard<T>> {
         let entry = self.entry(id)?;
         entry.try_lock(Access::Write).then(|| WriteGuard::existing(entry))
+    }
+
+    /// Like [`try_write`](Self::try_write), but tells a writer from readers. `None` if the block is
+    /// absent or is being read.
+    pub(crate) fn claim(&self, id: &BlockId) -> Option<Claim<T>> {
+        let entry = self.entry(id)?;
+        match entry.try_write() {
+            Ok(()) => Some(Claim::Won(WriteGuard::existing(entry))),
+            Err(Access::Write) => Some(Claim::Lost(OtherWriter(entry))),
+            Err(Access::Read) => None,
+        }
     }
 
     /// Creates the block, or waits for its creator and reads it. If that creator gives up, one

@@ -5,13 +5,11 @@
 
 use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64};
-
-use parking_lot::Mutex;
 
 use super::codec::Codec;
 use crate::disk::{DiskBlock, DiskReader, DiskWriter};
 use crate::memory::{HeldChunk, MemoryBlock, MemoryStore};
+use crate::sync::{AtomicBool, AtomicU64, Mutex};
 use crate::{
     BlockCodec, BlockId, BlockManagerId, BlockStatus, BlockStore, Master, Result, StorageLevel,
 };
@@ -118,10 +116,9 @@ impl Block {
         let mut copies = self.copies.lock();
         copies.disk = copies.disk.take().or(written);
         let memory = copies.memory.take();
-        self.stores.memory.removed(&self.id);
         self.report(&copies);
         drop(copies);
-        drop(memory);
+        self.free(memory);
         Ok(())
     }
 
@@ -129,14 +126,11 @@ impl Block {
     pub(super) fn clear(&self) {
         let mut copies = self.copies.lock();
         let old = mem::replace(&mut *copies, Copies { removed: true, ..Copies::default() });
-        if old.memory.is_some() {
-            self.stores.memory.removed(&self.id);
-        }
         if self.status_of(&old).is_some() {
             self.report(&copies);
         }
         drop(copies);
-        drop(old);
+        self.free(old.memory);
     }
 
     /// Starts the block's file with these chunks.
@@ -146,8 +140,21 @@ impl Block {
         Ok(file)
     }
 
+    /// A removed block says nothing, since its id may be a newer block's by now.
     pub(super) fn report_again(&self) {
-        self.report(&self.copies.lock());
+        let copies = self.copies.lock();
+        if !copies.removed {
+            self.report(&copies);
+        }
+    }
+
+    /// The block stays a resident until its bytes are back, so that a computation that needs them
+    /// finds it and waits.
+    fn free(&self, memory: Option<Arc<MemoryBlock>>) {
+        if let Some(memory) = memory {
+            drop(memory);
+            self.stores.memory.removed(&self.id);
+        }
     }
 
     fn status_of(&self, Copies { memory, disk, .. }: &Copies) -> Option<BlockStatus> {

@@ -2,14 +2,13 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-
-use parking_lot::Mutex;
 
 use super::eviction::drop_from_memory;
 use super::node::Node;
+use crate::lock::Claim;
 use crate::memory::MemoryPool;
+use crate::sync::AtomicU64;
 
 /// Bytes of the on-heap budget that computations hold, given back on drop.
 ///
@@ -17,23 +16,21 @@ use crate::memory::MemoryPool;
 pub struct ExecutionMemory {
     node: Arc<Node>,
     held: AtomicU64,
-    /// Held while evicting, disk writes included. A second caller waits for the room that is being
-    /// made, where it would otherwise find the victims locked and be refused.
-    evicting: Mutex<()>,
 }
 
 impl ExecutionMemory {
     pub(super) fn new(node: Arc<Node>) -> Self {
-        Self { node, held: AtomicU64::new(0), evicting: Mutex::new(()) }
+        Self { node, held: AtomicU64::new(0) }
     }
 
-    /// Takes free memory, and evicts unlocked blocks for the rest.
+    /// Takes free memory, and evicts unlocked blocks for the rest. It waits for those that other
+    /// threads are evicting or removing, so a [`BlockCodec`](crate::BlockCodec) must not call it.
     ///
     /// False, with nothing evicted, if they cannot cover it or if it would come out of the last
     /// `protected` bytes that blocks hold. Blocks go whole, so fewer than that may remain.
     #[must_use]
     pub fn try_acquire(&self, bytes: u64, protected: u64) -> bool {
-        let taken = self.pool().take(bytes).is_ok() || self.take_by_evicting(bytes, protected);
+        let taken = self.take(bytes, protected);
         if taken {
             self.held.fetch_add(bytes, Relaxed);
         }
@@ -74,30 +71,43 @@ impl ExecutionMemory {
         &self.node.stores.memory.on_heap
     }
 
-    fn take_by_evicting(&self, bytes: u64, protected: u64) -> bool {
-        let _turn = self.evicting.lock();
-        // Another thread may take the room that was made, hence the loop.
+    fn take(&self, bytes: u64, protected: u64) -> bool {
+        // Another thread may take the room that was made, or make the room that was missing.
+        let mut uncovered = None;
         while let Err(shortfall) = self.pool().take(bytes) {
-            if !self.evict(shortfall, protected) {
+            if uncovered.is_some_and(|uncovered| shortfall >= uncovered) {
                 return false;
             }
+            uncovered = (!self.evict(shortfall, protected)).then_some(shortfall);
         }
         true
     }
 
     fn evict(&self, shortfall: u64, protected: u64) -> bool {
-        if shortfall > self.held_by_blocks().saturating_sub(protected) {
+        if protected > 0 && shortfall > self.held_by_blocks().saturating_sub(protected) {
             return false;
         }
         let Node { stores, blocks, .. } = &*self.node;
-        let claim = |victim: &_| blocks.try_write(victim);
+        let claim = |victim: &_| blocks.claim(victim);
         let Some(victims) = (stores.memory).claim_victims(self.pool().mode, shortfall, None, claim)
         else {
             return false;
         };
-        (victims.into_iter().try_for_each(drop_from_memory))
-            .inspect_err(|error| tracing::warn!("cannot make room for a computation: {error}"))
-            .is_ok()
+        // A block in memory is write-locked only for as long as a thread is moving it.
+        let mut leaving = Vec::new();
+        for victim in victims {
+            match victim {
+                Claim::Lost(writer) => leaving.push(writer),
+                Claim::Won(block) => {
+                    if let Err(error) = drop_from_memory(block) {
+                        tracing::warn!("cannot make room for a computation: {error}");
+                        return false;
+                    }
+                }
+            }
+        }
+        leaving.into_iter().for_each(|writer| writer.wait());
+        true
     }
 }
 

@@ -1,8 +1,7 @@
 //! The block manager, which joins the locks, the stores and the master.
 //!
 //! Mutexes nest in one order: a block's copies, the memory store, the lock table, a block's lock.
-//! None of them is held across I/O or an `await`. [`ExecutionMemory`] has one of its own, which
-//! comes before them all.
+//! None of them is held across I/O or an `await`.
 
 mod block;
 mod builder;

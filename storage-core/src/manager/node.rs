@@ -1,15 +1,15 @@
 //! The state that a block manager shares with its writers and its master.
 
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Once};
 
 use async_trait::async_trait;
-use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
 use super::block::{Block, Stores};
 use super::reader::BlockReader;
 use crate::group::BlockMap;
+use crate::sync::{AtomicBool, AtomicU64, Mutex};
 use crate::{
     BlockFilter, BlockGroup, BlockId, BlockInfoManager, BlockStatus, BlockTransfer, Result,
     StorageEndpoint, StorageError, StorageLevel,

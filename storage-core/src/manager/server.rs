@@ -43,3 +43,24 @@ impl BlockServer {
         Ok(Some(Upload { block: reader.serialized()?, _turn: turn }))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::StorageLevel;
+    use crate::interleavings::node::{Node, id};
+    use crate::interleavings::run_once;
+
+    /// Random schedules seldom stall a request at just this point.
+    #[test]
+    fn a_late_report_of_a_removed_block_does_not_erase_its_successor() {
+        run_once(|| {
+            let manager = Node::holding(&[StorageLevel::MEMORY_ONLY]);
+            manager.node.blocks.inspect(&id(0), |removed| {
+                manager.discard_block(&id(0));
+                manager.store(0, StorageLevel::MEMORY_ONLY).unwrap();
+                removed.report_again();
+            });
+            manager.assert_settled();
+        });
+    }
+}

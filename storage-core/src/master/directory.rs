@@ -1,13 +1,13 @@
 //! The master's record of nodes and blocks.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
-use parking_lot::Mutex;
 
 use super::{BlockFilter, BlockManagerId, BlockStatus, Master, MemoryStatus, StorageEndpoint};
+use crate::sync::{AtomicU32, AtomicU64, Mutex};
 use crate::{BlockGroup, BlockId, Result};
 
 /// Knows which nodes hold each reported block, and how much memory each node has left.

@@ -56,7 +56,8 @@ pub type BlockFilter = dyn Fn(&BlockId) -> bool + Send + Sync;
 /// The calls to the master. [`BlockManagerMaster`] answers them in the same process.
 ///
 /// The synchronous calls are made during eviction and from `Drop`. They must not wait or call back
-/// into a block manager, so a remote master queues them, in order.
+/// into a block manager, so a remote master queues them, in order. Its answers to the
+/// other calls reflect all that was queued before them.
 #[async_trait]
 pub trait Master: Send + Sync {
     /// An RDD id that has not been given out before.

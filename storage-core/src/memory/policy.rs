@@ -17,6 +17,6 @@ pub trait EvictionPolicy: Send {
     /// A block has left memory.
     fn removed(&mut self, id: &BlockId);
 
-    /// The blocks in memory, the first to evict first.
+    /// Each block in memory once, the first to evict first.
     fn victims(&self) -> Box<dyn Iterator<Item = &BlockId> + '_>;
 }

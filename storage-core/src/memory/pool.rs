@@ -1,10 +1,10 @@
 //! A budget of bytes, and the guards that hold parts of it.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
 use crate::StorageLevel;
+use crate::sync::AtomicU64;
 
 /// Which of the two budgets pays.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

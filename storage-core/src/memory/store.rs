@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
 use super::{Lru, MemoryBlock, MemoryMode, MemoryPool, Reservation};
+use crate::sync::Mutex;
 use crate::{BlockId, EvictionPolicy, StorageLevel};
 
 pub(crate) struct MemoryStore {

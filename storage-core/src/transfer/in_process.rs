@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use async_trait::async_trait;
-use parking_lot::Mutex;
 
+use crate::sync::Mutex;
 use crate::{
     BlockId, BlockManagerId, BlockServer, BlockTransfer, Result, SerializedBlock, StorageError,
 };

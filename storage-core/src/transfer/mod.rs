@@ -23,6 +23,6 @@ pub trait BlockTransfer: Send + Sync {
     /// A node has stopped. This is called from `Drop`, so it must not wait.
     fn unregister(&self, node: &BlockManagerId);
 
-    /// Asks `node` for a block. `None` if it does not hold it.
+    /// Asks `node` for a block. `None` if it does not hold it, and an error if it has stopped.
     async fn fetch(&self, node: &BlockManagerId, id: &BlockId) -> Result<Option<SerializedBlock>>;
 }

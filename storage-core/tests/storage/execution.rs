@@ -1,6 +1,4 @@
-use std::sync::Barrier;
 use std::sync::atomic::Ordering::SeqCst;
-use std::thread;
 
 use charcloth_storage_core::{BlockManager, StorageLevel};
 
@@ -69,21 +67,4 @@ fn a_broken_disk_refuses_the_computation_and_keeps_the_block() {
     let memory = node.execution_memory();
     assert!(!memory.try_acquire(20, 0));
     assert_eq!((node.place(&id("a")), memory.held()), ("memory", 0));
-}
-
-#[test]
-fn computations_share_the_room_that_one_eviction_makes() {
-    for _ in 0..50 {
-        let node = Node::new(100);
-        node.store(&id("a"), MEMORY_AND_DISK, &[100]);
-        let (memory, start) = (node.execution_memory(), Barrier::new(4));
-        thread::scope(|scope| {
-            for _ in 0..4 {
-                scope.spawn(|| {
-                    start.wait();
-                    assert!(memory.try_acquire(25, 0));
-                });
-            }
-        });
-    }
 }
