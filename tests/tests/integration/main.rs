@@ -3,6 +3,7 @@
 mod bridges;
 mod budget;
 mod cleaner;
+mod conformance;
 mod dataframe;
 mod encodings;
 mod examples;
@@ -10,6 +11,7 @@ mod freshness;
 mod guards;
 mod parquet_nan;
 mod plugins;
+mod queries;
 mod rdds;
 mod scan;
 mod settings;
