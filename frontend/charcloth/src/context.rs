@@ -109,11 +109,10 @@ impl Context {
         &self.0.cleaner
     }
 
-    /// Removes every block and spill file now, for a process that will exit without dropping the
-    /// context. Queries and jobs that need them fail from then on.
+    /// Removes every block, checkpoint and spill file now, for a process that will exit without
+    /// dropping the context. Queries and jobs that need them fail from then on.
     pub fn stop(&self) {
-        self.0.rdds.wait_for_cancelled_tasks();
-        self.0.blocks.stop();
+        self.0.rdds.stop();
         for folder in &self.0.spill_folders {
             if let Err(error) = fs::remove_dir_all(folder)
                 && error.kind() != io::ErrorKind::NotFound

@@ -368,9 +368,9 @@ fn a_bad_flag_is_an_error_that_names_it() {
 
 #[test]
 fn a_spark_setting_that_means_nothing_here_warns_once() {
-    let flags = ["--conf", "spark.executor.cores=4"];
-    let output = Folder::with(&[]).run(&flags, "SET spark.executor.cores=8");
-    assert_eq!(text(&output.stderr).matches("spark.executor.cores").count(), 1);
+    let flags = ["--conf", "spark.executor.instances=4"];
+    let output = Folder::with(&[]).run(&flags, "SET spark.executor.instances=8");
+    assert_eq!(text(&output.stderr).matches("spark.executor.instances").count(), 1);
     assert_eq!(text(&output.stdout), "");
     assert!(output.status.success());
 }

@@ -67,6 +67,14 @@ impl RddContext {
     pub fn wait_for_cancelled_tasks(&self) {
         self.0.cancelled.wait();
     }
+
+    /// Removes every block and checkpoint now, for a process that will exit without dropping the
+    /// context. Jobs that need them fail from then on.
+    pub fn stop(&self) {
+        self.wait_for_cancelled_tasks();
+        self.0.blocks.stop();
+        self.0.checkpoints.remove_all(&self.0.files);
+    }
 }
 
 impl Engine {

@@ -130,6 +130,18 @@ async fn stop_removes_the_folder_of_blocks_while_rdds_live() {
 }
 
 #[tokio::test]
+async fn stop_removes_checkpoints_while_their_rdds_live() {
+    let folder = tempfile::tempdir().unwrap();
+    let settings = [("spark.checkpoint.dir", folder.path().to_str().unwrap())];
+    let ctx = builder_with(&settings).build().await.unwrap();
+    let numbers = ctx.range(0..10, 2);
+    numbers.checkpoint().await.unwrap();
+    assert_eq!(folder.path().read_dir().unwrap().count(), 2);
+    ctx.stop();
+    assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+}
+
+#[tokio::test]
 async fn only_a_context_that_has_joined_can_rebuild_a_job() {
     fn scaled(ctx: &Context, factor: Broadcast<i64>) -> Job<Vec<i64>> {
         ctx.range(0..3, 2).map_with(&factor, |factor, number| factor * number).collect()

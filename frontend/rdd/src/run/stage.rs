@@ -1,5 +1,6 @@
 //! Handing a stage's tasks to the runner, and gathering what they report.
 
+use std::cell::Cell;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
@@ -39,7 +40,9 @@ pub(super) async fn run_stage<R: Send + 'static>(
                 cancelled.store(true, Relaxed);
             }
             // The job's owner must hold the last handles, so that files go before it exits.
+            IS_ENDING_TASK.set(true);
             drop((work, memo, rdd));
+            IS_ENDING_TASK.set(false);
             drop(cancelled);
             let _ = reports.send((slot, outcome));
         };
@@ -94,8 +97,16 @@ impl Drop for Cancellation<'_> {
 #[derive(Default)]
 pub(crate) struct CancelledTasks(Mutex<Vec<Weak<AtomicBool>>>);
 
+thread_local! {
+    /// A task's closures may hold the last context, whose drop must not wait for that task.
+    static IS_ENDING_TASK: Cell<bool> = const { Cell::new(false) };
+}
+
 impl CancelledTasks {
     pub fn wait(&self) {
+        if IS_ENDING_TASK.get() {
+            return;
+        }
         let deadline = Instant::now() + Duration::from_secs(5);
         while self.0.lock().iter().any(|flag| flag.strong_count() > 0) && Instant::now() < deadline
         {
