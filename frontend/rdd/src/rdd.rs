@@ -105,7 +105,8 @@ impl<T: Record> Rdd<T> {
         sink: &mut dyn Sink<T>,
     ) -> Flow {
         let compute = self.0.compute.read().clone();
-        compute(attempt, partition, sink)
+        // The frames on the way down may be of any size, so each step looks at what is left.
+        attempt.with_stack(0, || compute(attempt, partition, sink))
     }
 
     pub(crate) fn node(&self) -> &Node {
