@@ -139,7 +139,9 @@ pub(crate) fn ancestry(
 
 /// Lists the files beneath `last`, and so learns how many partitions each RDD has.
 pub(crate) async fn resolve(last: &Parent) -> Result<()> {
-    for rdd in ancestry(last, |rdd| !rdd.node().is_resolved()) {
+    // Beneath a flaw there may be another context's RDDs, whose ids would be taken for ours.
+    let needs_parents = |node: &Node| !node.is_resolved() && node.lineage().flaw.is_none();
+    for rdd in ancestry(last, |rdd| needs_parents(rdd.node())) {
         rdd.node().resolve().await?;
     }
     Ok(())
