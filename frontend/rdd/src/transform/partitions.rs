@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::convert::Infallible;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::vec;
 
 use charcloth_storage_core::BoxError;
@@ -126,8 +127,11 @@ impl<T: Record> Rdd<T> {
         self.derive(Lineage::narrow(operation, self), move |rdd, attempt, index, sink| -> Flow {
             let halt = Halt::default();
             let partition = Partition { rdd, attempt, index, halt: &halt };
-            let outcome = f(partition, &mut Output::new(sink, &halt));
+            let output = &mut Output::new(sink, &halt);
+            let outcome = catch_unwind(AssertUnwindSafe(|| f(partition, output)));
+            // What ended the records early comes before whatever the closure made of that.
             halt.into_flow()?;
+            let outcome = outcome.unwrap_or_else(|panic| resume_unwind(panic));
             Ok(outcome.map_err(RddError::user)?)
         })
     }
