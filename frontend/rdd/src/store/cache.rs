@@ -53,7 +53,8 @@ fn read<T: Record + GetSize>(
         },
         unusable => {
             drop(unusable);
-            return rdd.compute(attempt, partition, sink);
+            let computed = rdd.compute(attempt, partition, sink);
+            return computed.inspect_err(|_| engine.visibility.withdraw(attempt, &id));
         }
     };
     read_chunks(&block, 0..block.len(), sink, blame)

@@ -45,19 +45,37 @@ impl Visibility {
         !(is_newcomer && pending.has_updates)
     }
 
+    /// For an attempt that stopped part-way through a partition, and so made only some updates.
+    pub fn withdraw(&self, attempt: &Attempt, id: &BlockId) {
+        if attempt.produced.borrow_mut().remove(id) {
+            self.give_up(attempt, id);
+        }
+    }
+
     pub fn settle(&self, attempt: &Attempt, succeeded: bool) {
         for id in attempt.produced.take() {
-            let mut invisible = self.invisible.lock();
-            let Some(pending) = invisible.get_mut(&id) else {
-                continue;
-            };
-            pending.producers -= 1;
-            if !succeeded && pending.producers == 0 {
-                // Under the lock, so that no task finds the block and takes it for visible.
-                attempt.engine.blocks.discard_block(&id);
+            if succeeded {
+                self.invisible.lock().remove(&id);
+            } else {
+                self.give_up(attempt, &id);
             }
-            if succeeded || pending.producers == 0 {
-                invisible.remove(&id);
+        }
+    }
+
+    fn give_up(&self, attempt: &Attempt, id: &BlockId) {
+        let (blocks, mut invisible) = (&attempt.engine.blocks, self.invisible.lock());
+        let Some(pending) = invisible.get_mut(id) else {
+            return;
+        };
+        pending.producers = pending.producers.saturating_sub(1);
+        if pending.producers == 0 {
+            // Under the lock, so that no task finds the block and takes it for visible.
+            blocks.discard_block(id);
+            // A discarded block can be read for as long as it is held open, so it stays invisible.
+            match blocks.status(id) {
+                Some(_) => invisible
+                    .retain(|id, pending| pending.producers > 0 || blocks.status(id).is_some()),
+                None => drop(invisible.remove(id)),
             }
         }
     }
