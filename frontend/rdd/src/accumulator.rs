@@ -55,15 +55,19 @@ struct Shared<A> {
 /// The process's accumulators, by which a rebuilt job finds its driver's.
 static LIVE: Mutex<BTreeMap<u32, Weak<dyn Any + Send + Sync>>> = Mutex::new(BTreeMap::new());
 
+// Not left to the cleaner, which may be turned off or gone.
+impl<A> Drop for Shared<A> {
+    fn drop(&mut self) {
+        LIVE.lock().remove(&self.id);
+    }
+}
+
 impl RddContext {
     /// Makes an accumulator that starts at `initial`.
     pub fn accumulator<A: Accumulate>(&self, initial: A) -> Accumulator<A> {
         static NEXT_ID: AtomicU32 = AtomicU32::new(0);
         let id = NEXT_ID.fetch_add(1, Relaxed);
-        let _reference = self.cleaner().register(Cleaned::Accumulator(id), async move {
-            LIVE.lock().remove(&id);
-            Ok(())
-        });
+        let _reference = self.cleaner().register(Cleaned::Accumulator(id), async { Ok(()) });
         let shared = Arc::new(Shared { id, total: Mutex::new(initial), _reference });
         LIVE.lock().insert(id, Arc::<Shared<A>>::downgrade(&shared));
         Accumulator(shared)
