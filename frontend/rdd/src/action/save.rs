@@ -7,17 +7,18 @@ use std::mem;
 use std::sync::Arc;
 
 use object_store::{ObjectStoreExt, PutPayload};
+use parking_lot::Mutex;
 
 use crate::files::{Place, Upload};
 use crate::run::Attempt;
 use crate::sink::Flow;
-use crate::{Job, Rdd, RddError, Record};
+use crate::{Job, Rdd, RddContext, RddError, Record};
 
 const BUFFER_BYTES: usize = 256 << 10;
 
 impl<T: Record + Display> Rdd<T> {
     /// Writes a line for each record, in the files `part-00000` and on of a new folder, and then
-    /// `_SUCCESS`. A job that fails removes its files.
+    /// `_SUCCESS`. A job that fails or is cancelled removes its files.
     #[track_caller]
     pub fn save_as_text_file(&self, folder: impl Into<String>) -> Job<()> {
         let name = folder.into();
@@ -30,25 +31,33 @@ impl<T: Record + Display> Rdd<T> {
             }
             // All as long as the last, so that they are read back in order.
             let digits = rdd.node().partitions().saturating_sub(1).to_string().len().max(5);
-            let part = |partition| folder.child(&format!("part-{partition:0digits$}"));
-            let parts: Arc<[Place]> = (0..rdd.node().partitions()).map(part).collect();
-
-            let targets = parts.clone();
-            let write = move |rdd: &Self, attempt: &Attempt, at: usize| {
-                rdd.write_lines(attempt, at, &targets[at])
+            let parts =
+                Arc::new(Parts { context: rdd.context().clone(), written: Mutex::default() });
+            let (target, held) = (folder.clone(), parts.clone());
+            let write = move |rdd: &Self, attempt: &Attempt, partition: usize| {
+                let file = target.child(&format!("part-{partition:0digits$}"));
+                rdd.write_lines(attempt, partition, &file).map(|()| held.written.lock().push(file))
             };
-            if let Err(failure) = rdd.run(0..parts.len(), write).await {
-                if let Err(error) = files.run(Place::delete_all(parts)).await {
+            let outcome = rdd.run(0..rdd.node().partitions(), write).await;
+
+            let (written, marker) = (parts.take(), folder.child("_SUCCESS"));
+            // All on the I/O runtime, where a cancellation cannot stop it half-way.
+            let conclude = async move {
+                let outcome = match outcome {
+                    Ok(_) => {
+                        let put = marker.store.put(&marker.path, PutPayload::new()).await;
+                        put.map(drop).map_err(|cause| marker.error(cause))
+                    }
+                    Err(failure) => Err(failure),
+                };
+                if outcome.is_err()
+                    && let Err(error) = Place::delete_all(written).await
+                {
                     tracing::warn!("a failed job's output is left behind: {error}");
                 }
-                return Err(failure);
-            }
-            let marker = folder.child("_SUCCESS");
-            let mark = async move {
-                let put = marker.store.put(&marker.path, PutPayload::new()).await;
-                put.map(drop).map_err(|cause| marker.error(cause))
+                outcome
             };
-            files.run(mark).await
+            files.run(conclude).await
         })
     }
 
@@ -64,6 +73,28 @@ impl<T: Record + Display> Rdd<T> {
         });
         self.read(attempt, partition, &mut write)?;
         upload.write(text.into())?;
+        // The folder may be another job's by now.
+        attempt.proceed()?;
         Ok(upload.finish()?)
+    }
+}
+
+/// The files that a save has written. If it is cancelled, they go after its last task.
+struct Parts {
+    context: RddContext,
+    written: Mutex<Vec<Place>>,
+}
+
+impl Parts {
+    fn take(&self) -> Arc<[Place]> {
+        mem::take(&mut *self.written.lock()).into()
+    }
+}
+
+impl Drop for Parts {
+    fn drop(&mut self) {
+        if let Err(error) = self.context.0.files.delete_now(self.take()) {
+            tracing::warn!("a cancelled job's output is left behind: {error}");
+        }
     }
 }

@@ -32,7 +32,8 @@ pub struct Call {
 /// How another context can make an RDD that a builder returned.
 #[derive(Clone)]
 pub(crate) enum Origin {
-    Call(Call),
+    /// With any checkpoint that stands in for the lineage that the call makes.
+    Call(Call, Option<Arc<Checkpoint>>),
     /// The builder then only says what the records are.
     Checkpoint(&'static str, Arc<Checkpoint>),
 }
@@ -40,7 +41,7 @@ pub(crate) enum Origin {
 impl Origin {
     pub fn builder(&self) -> &'static str {
         match self {
-            Self::Call(Call { builder, .. }) | Self::Checkpoint(builder, _) => builder,
+            Self::Call(Call { builder, .. }, _) | Self::Checkpoint(builder, _) => builder,
         }
     }
 }

@@ -39,7 +39,7 @@ impl<T: Storable> Product for Rdd<T> {
         // A builder may hand back an RDD of its argument, which has its own origin.
         if call.ids.contains(&self.id()) {
             let mut lineage = Lineage::clone(&self.node().lineage());
-            lineage.origin = Some(Origin::Call(call));
+            lineage.origin = Some(Origin::Call(call, None));
             self.node().set_lineage(lineage);
         }
         self
@@ -57,6 +57,9 @@ impl<T: Storable> Product for Rdd<T> {
 
     fn apply(&self, marks: &Marks) -> Result<()> {
         self.node().name.write().clone_from(&marks.name);
+        if let Some(checkpoint) = &marks.checkpoint {
+            self.cut_lineage(checkpoint.clone(), None);
+        }
         // Not `unpersist`, which would take the driver's blocks too.
         self.0.cache.write().take();
         self.persist(marks.level).map(drop)

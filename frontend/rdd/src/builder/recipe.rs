@@ -44,6 +44,7 @@ pub(super) enum Source {
 pub struct Marks {
     pub(super) name: Option<String>,
     pub(super) level: StorageLevel,
+    pub(super) checkpoint: Option<Arc<Checkpoint>>,
 }
 
 impl<R> Job<R> {
@@ -78,8 +79,13 @@ async fn describe(last: Parent, call: Call) -> Result<Recipe> {
         if rdds.contains_key(&node.id) {
             continue;
         }
+        let mut marks =
+            Marks { name: node.name.read().clone(), level: rdd.level(), checkpoint: None };
         let step = match lineage.origin.as_ref().ok_or_else(|| outside_builder(node.to_string()))? {
-            Origin::Call(call) => call.step(&mut named)?,
+            Origin::Call(call, checkpoint) => {
+                marks.checkpoint.clone_from(checkpoint);
+                call.step(&mut named)?
+            }
             Origin::Checkpoint(builder, files) => Step {
                 builder: (*builder).to_owned(),
                 ids: vec![node.id],
@@ -90,7 +96,7 @@ async fn describe(last: Parent, call: Call) -> Result<Recipe> {
                 },
             },
         };
-        rdds.insert(node.id, (step, Marks { name: node.name.read().clone(), level: rdd.level() }));
+        rdds.insert(node.id, (step, marks));
     }
     let (driver, parallelism) = (engine.blocks.id().clone(), engine.settings.parallelism());
     Ok(Recipe { driver, parallelism, splits, rdds, job })

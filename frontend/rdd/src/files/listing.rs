@@ -10,8 +10,9 @@ use crate::{RddError, Result};
 
 impl Place {
     /// The file of this name, or else the files in this folder, or else those that it matches as
-    /// a glob. They are in the order of their paths.
-    pub async fn files(&self) -> Result<Vec<ObjectMeta>> {
+    /// a glob. They are in the order of their paths. `None` if nothing is there, not even the
+    /// hidden `_SUCCESS` that a save of no partitions leaves.
+    pub async fn files(&self) -> Result<Option<Vec<ObjectMeta>>> {
         let mut files = self.file_or_folder(&self.path).await?;
         if files.is_empty() && self.path.parts().any(|part| is_glob(&part)) {
             for path in self.matches().await? {
@@ -19,7 +20,7 @@ impl Place {
             }
         }
         files.sort_unstable_by(|a, b| a.location.cmp(&b.location));
-        Ok(files)
+        Ok((!files.is_empty() || self.exists().await?).then_some(files))
     }
 
     /// Whether a file has this name, or lies beneath it.

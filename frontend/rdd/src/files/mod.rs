@@ -5,7 +5,8 @@ mod listing;
 mod place;
 mod upload;
 
-use std::sync::Arc;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
 
 use charcloth_storage_core::BoxError;
 use object_store::ObjectStore;
@@ -60,6 +61,16 @@ impl Files {
         work: impl Future<Output = Result<R>> + Send + 'static,
     ) -> Result<R> {
         self.handle.spawn(work).await.map_err(|error| RddError::Panic(error.to_string()))?
+    }
+
+    /// For a drop, which cannot await. A store that does not answer is waited for only so long.
+    pub fn delete_now(&self, files: Arc<[Place]>) -> Result<(), BoxError> {
+        if files.is_empty() {
+            return Ok(());
+        }
+        let (report, outcome) = mpsc::channel();
+        self.handle.spawn(async move { report.send(Place::delete_all(files).await) });
+        Ok(outcome.recv_timeout(Duration::from_secs(30))??)
     }
 }
 

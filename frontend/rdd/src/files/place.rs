@@ -31,7 +31,11 @@ impl Files {
             Some((scheme, rest)) => {
                 let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
                 let root = format!("{scheme}://{host}/");
-                (Url::parse(&root)?, root, Path::from_url_path(path)?)
+                let url = Url::parse(&root)?;
+                if url.scheme() == "file" && url.has_host() {
+                    return Err("a local file's URL begins with file:///".into());
+                }
+                (url, root, Path::from_url_path(path)?)
             }
             None => {
                 (Url::parse("file:///")?, "/".into(), Path::from_absolute_path(absolute(text)?)?)

@@ -60,13 +60,11 @@ impl TextFiles {
         let list = || async {
             let place = engine.files.place(&self.path)?;
             let files = engine.files.run(async move { place.files().await }).await?;
-            if files.is_empty() {
-                return Err(RddError::NoFiles(self.path.clone()));
-            }
+            let files = files.ok_or_else(|| RddError::NoFiles(self.path.clone()))?;
             let total: u64 = files.iter().map(|file| file.size).sum();
             let even = total.div_ceil(engine.settings.parallelism() as u64).max(SMALLEST_SPLIT);
             let most = even.min(engine.settings.max_partition_bytes.get());
-            Ok(files.iter().flat_map(|file| splits(file, most)).collect())
+            Ok::<_, RddError>(files.iter().flat_map(|file| splits(file, most)).collect())
         };
         Ok(self.splits.get_or_try_init(list).await?)
     }
@@ -120,7 +118,7 @@ fn read_lines(
     let (mut bytes, mut line) = (Vec::new(), String::new());
     while position < range.end && text.read_until(b'\n', &mut bytes).map_err(failed)? > 0 {
         let read = str::from_utf8(&bytes).map_err(|_| RddError::NotText(file.name(), position))?;
-        let read = if position == 0 { read.trim_start_matches('\u{feff}') } else { read };
+        let read = read.strip_prefix('\u{feff}').filter(|_| position == 0).unwrap_or(read);
         let content = read.strip_suffix('\n').unwrap_or(read);
         let content = content.strip_suffix('\r').unwrap_or(content);
         // As in Hadoop, a carriage return alone ends a line too.

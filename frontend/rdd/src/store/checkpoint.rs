@@ -4,8 +4,7 @@ use std::any::type_name;
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::io::Read;
-use std::sync::{Arc, mpsc};
-use std::time::Duration;
+use std::sync::Arc;
 
 use charcloth_cleaner::{Cleaned, Reference};
 use parking_lot::Mutex;
@@ -68,7 +67,7 @@ impl<T: Storable> Rdd<T> {
             let partitions =
                 run_tasks(rdd.erased(), StageKind::Result, 0..node.partitions(), write);
             let checkpoint = Arc::new(Checkpoint { folder, stem, partitions: partitions.await? });
-            rdd.cut_lineage(checkpoint, reference);
+            rdd.cut_lineage(checkpoint, Some(reference));
             Ok(())
         })
     }
@@ -78,7 +77,8 @@ impl<T: Storable> Rdd<T> {
         self.node().lineage().operation == OPERATION
     }
 
-    fn cut_lineage(&self, checkpoint: Arc<Checkpoint>, reference: Reference) {
+    /// There is no `reference` where the RDD was rebuilt, because the driver's frees the files.
+    pub(crate) fn cut_lineage(&self, checkpoint: Arc<Checkpoint>, reference: Option<Reference>) {
         let (node, old) = (self.node(), self.node().lineage());
         let mut lineage = checkpoint.lineage().placed(old.scheme.clone());
         lineage.origin = old.origin.as_ref().map(|origin| origin.checkpointed(&old, &checkpoint));
@@ -162,10 +162,12 @@ impl Checkpoint {
 impl Origin {
     /// A partitioner of the user's cannot be shipped, so then the builder must still be called.
     fn checkpointed(&self, old: &Lineage, checkpoint: &Arc<Checkpoint>) -> Self {
-        if old.scheme.as_ref().is_some_and(|scheme| scheme.hash_partitions().is_none()) {
-            return self.clone();
+        let is_custom =
+            old.scheme.as_ref().is_some_and(|scheme| scheme.hash_partitions().is_none());
+        match self {
+            Self::Call(call, _) if is_custom => Self::Call(call.clone(), Some(checkpoint.clone())),
+            _ => Self::Checkpoint(self.builder(), checkpoint.clone()),
         }
-        Self::Checkpoint(self.builder(), checkpoint.clone())
     }
 }
 
@@ -188,18 +190,11 @@ impl Checkpoints {
         })
     }
 
-    /// For the end of the application. A store that does not answer is waited for only so long.
+    /// For the end of the application.
     pub fn remove_all(&self, files: &Files) {
-        let left: Arc<[Place]> = self.0.lock().values().flat_map(|files| files.to_vec()).collect();
-        if left.is_empty() {
-            return;
-        }
-        let (report, outcome) = mpsc::channel();
-        files.runtime().spawn(async move { report.send(Place::delete_all(left).await) });
-        match outcome.recv_timeout(Duration::from_secs(30)) {
-            Ok(Ok(())) => self.0.lock().clear(),
-            Ok(Err(error)) => tracing::warn!("checkpoints are left behind: {error}"),
-            Err(error) => tracing::warn!("checkpoints are left behind: {error}"),
+        let left = self.0.lock().drain().flat_map(|(_, files)| files.to_vec()).collect();
+        if let Err(error) = files.delete_now(left) {
+            tracing::warn!("checkpoints are left behind: {error}");
         }
     }
 }
