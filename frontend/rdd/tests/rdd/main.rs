@@ -1,0 +1,20 @@
+//! RDDs, through their public interface.
+
+mod accumulators;
+mod actions;
+mod builders;
+mod cache;
+mod cache_faults;
+mod checkpoints;
+mod cleaning;
+mod deep;
+mod failures;
+mod keyed;
+mod narrow;
+mod pipelines;
+mod saving;
+mod shuffles;
+mod spills;
+mod streams;
+mod support;
+mod text;
