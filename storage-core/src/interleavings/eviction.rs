@@ -2,7 +2,7 @@
 
 use shuttle::future::block_on;
 
-use super::node::{BLOCK_SIZE, BUDGET, Node, id};
+use super::node::{BLOCK_SIZE, BUDGET, Node, half_a_block, id};
 use super::{explore, race};
 use crate::{BlockSource, StorageLevel};
 
@@ -110,6 +110,22 @@ fn a_computation_is_not_refused_for_the_victim_of_a_smaller_block() {
         let locked = node.read(1);
         let unroll = || node.writer(2, MEMORY_ONLY).expect_size(10);
         race(&[&unroll, &|| assert!(node.execution_memory().try_acquire(40, 0))]);
+        drop(locked);
+        node.assert_settled();
+    });
+}
+
+#[test]
+fn a_block_is_not_refused_for_the_victim_of_another() {
+    explore(|| {
+        let node = Node::holding(&[MEMORY_AND_DISK; 2]);
+        let locked = node.read(1);
+        let unroll = |block| {
+            let mut writer = node.writer(block, MEMORY_ONLY);
+            writer.expect_size(BLOCK_SIZE / 2);
+            assert!(writer.push(half_a_block()).unwrap());
+        };
+        race(&[&|| unroll(2), &|| unroll(3)]);
         drop(locked);
         node.assert_settled();
     });

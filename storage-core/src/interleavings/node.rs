@@ -27,6 +27,10 @@ fn content(block: u8) -> [Arc<dyn Chunk>; 2] {
     [0, 1].map(|index| Arc::new(Filler(2 * block + index)) as _)
 }
 
+pub(crate) fn half_a_block() -> Arc<dyn Chunk> {
+    Arc::new(Filler(0))
+}
+
 fn assert_content(block: u8, chunks: impl Iterator<Item = Arc<dyn Chunk>>) {
     let bytes = chunks.map(|chunk| chunk.downcast_ref::<Filler>().unwrap().0);
     assert_eq!(Vec::from_iter(bytes), [2 * block, 2 * block + 1]);

@@ -4,7 +4,8 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::block::Block;
 use super::node::Node;
-use crate::memory::Reservation;
+use crate::lock::Claim;
+use crate::memory::{MemoryMode, Reservation};
 use crate::{BlockId, Result, WriteGuard};
 
 /// Which blocks a request for memory may evict.
@@ -26,39 +27,73 @@ impl Node {
         size: u64,
         evict: Evict,
     ) -> bool {
-        // Another thread may take the room that was made, hence the loop.
-        while let Err(shortfall) = reservation.grow_to(size) {
-            let pool = reservation.pool();
-            if size > pool.capacity || matches!(evict, Evict::Nothing) || id.is_shuffle() {
-                return false;
-            }
-            let claim = |victim: &BlockId| self.claim(victim, evict);
+        let (mode, capacity) = (reservation.pool().mode, reservation.pool().capacity);
+        let may_evict = size <= capacity && !matches!(evict, Evict::Nothing) && !id.is_shuffle();
+        take_making_room(
+            || reservation.grow_to(size),
             // Partitions that evicted each other would all be gone by the time a scan came round.
-            let Some(victims) =
-                self.stores.memory.claim_victims(pool.mode, shortfall, id.rdd(), claim)
-            else {
-                return reservation.grow_to(size).is_ok();
-            };
-            // The victim keeps its only copy, and the newcomer does without.
-            if let Err(error) = victims.into_iter().try_for_each(drop_from_memory) {
-                tracing::warn!("cannot make room for block {id}: {error}");
-                return false;
+            |shortfall| may_evict && self.evict(mode, shortfall, id.rdd(), evict),
+        )
+    }
+
+    /// Frees `shortfall` bytes, waiting for the blocks that other threads are moving out.
+    pub(super) fn evict(
+        &self,
+        mode: MemoryMode,
+        shortfall: u64,
+        spared_rdd: Option<u32>,
+        evict: Evict,
+    ) -> bool {
+        let claim = |victim: &BlockId| self.claim(victim, evict);
+        let Some(victims) = self.stores.memory.claim_victims(mode, shortfall, spared_rdd, claim)
+        else {
+            return false;
+        };
+        // A block in memory is write-locked only for as long as a thread is moving it.
+        let mut leaving = Vec::new();
+        for victim in victims {
+            match victim {
+                Claim::Lost(writer) => leaving.push(writer),
+                Claim::Won(block) => {
+                    // The victim keeps its only copy, and the newcomer does without.
+                    if let Err(error) = drop_from_memory(block) {
+                        tracing::warn!("cannot make room in memory: {error}");
+                        return false;
+                    }
+                }
             }
         }
+        leaving.into_iter().for_each(|writer| writer.wait());
         true
     }
 
-    fn claim(&self, victim: &BlockId, evict: Evict) -> Option<WriteGuard<Block>> {
+    fn claim(&self, victim: &BlockId, evict: Evict) -> Option<Claim<Block>> {
         if let Evict::UnreadSince(time) = evict
             && self.blocks.inspect(victim, |block| block.last_read.load(Relaxed))? > time
         {
             return None;
         }
-        self.blocks.try_write(victim)
+        self.blocks.claim(victim)
     }
 }
 
-pub(super) fn drop_from_memory(victim: WriteGuard<Block>) -> Result<()> {
+/// Calls `take` until it succeeds, or until `make_room` cannot cover the shortfall that it reports.
+pub(super) fn take_making_room(
+    mut take: impl FnMut() -> Result<(), u64>,
+    make_room: impl Fn(u64) -> bool,
+) -> bool {
+    // Another thread may take the room that was made, or make the room that was missing.
+    let mut uncovered = None;
+    while let Err(shortfall) = take() {
+        if uncovered.is_some_and(|uncovered| shortfall >= uncovered) {
+            return false;
+        }
+        uncovered = (!make_room(shortfall)).then_some(shortfall);
+    }
+    true
+}
+
+fn drop_from_memory(victim: WriteGuard<Block>) -> Result<()> {
     if victim.level.use_disk() {
         return victim.move_to_disk();
     }

@@ -4,9 +4,8 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::eviction::drop_from_memory;
+use super::eviction::{Evict, take_making_room};
 use super::node::Node;
-use crate::lock::Claim;
 use crate::memory::MemoryPool;
 use crate::sync::AtomicU64;
 
@@ -72,42 +71,12 @@ impl ExecutionMemory {
     }
 
     fn take(&self, bytes: u64, protected: u64) -> bool {
-        // Another thread may take the room that was made, or make the room that was missing.
-        let mut uncovered = None;
-        while let Err(shortfall) = self.pool().take(bytes) {
-            if uncovered.is_some_and(|uncovered| shortfall >= uncovered) {
-                return false;
-            }
-            uncovered = (!self.evict(shortfall, protected)).then_some(shortfall);
-        }
-        true
+        take_making_room(|| self.pool().take(bytes), |shortfall| self.evict(shortfall, protected))
     }
 
     fn evict(&self, shortfall: u64, protected: u64) -> bool {
-        if protected > 0 && shortfall > self.held_by_blocks().saturating_sub(protected) {
-            return false;
-        }
-        let Node { stores, blocks, .. } = &*self.node;
-        let claim = |victim: &_| blocks.claim(victim);
-        let Some(victims) = (stores.memory).claim_victims(self.pool().mode, shortfall, None, claim)
-        else {
-            return false;
-        };
-        // A block in memory is write-locked only for as long as a thread is moving it.
-        let mut leaving = Vec::new();
-        for victim in victims {
-            match victim {
-                Claim::Lost(writer) => leaving.push(writer),
-                Claim::Won(block) => {
-                    if let Err(error) = drop_from_memory(block) {
-                        tracing::warn!("cannot make room for a computation: {error}");
-                        return false;
-                    }
-                }
-            }
-        }
-        leaving.into_iter().for_each(|writer| writer.wait());
-        true
+        (protected == 0 || shortfall <= self.held_by_blocks().saturating_sub(protected))
+            && self.node.evict(self.pool().mode, shortfall, None, Evict::Anything)
     }
 }
 

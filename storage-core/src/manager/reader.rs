@@ -80,6 +80,11 @@ impl BlockReader {
         self.read(index, Wanted::Only(wanted))
     }
 
+    /// Removes the block now, as if it were damaged. Its other readers keep what they have open.
+    pub fn forget(self) {
+        self.block.forget_block();
+    }
+
     fn read(&self, index: usize, wanted: Wanted) -> Result<Arc<dyn Chunk>> {
         let chunk = match &self.content {
             Content::Memory(memory) => match memory.chunks.get(index) {

@@ -47,8 +47,7 @@ fn has_blocks(folder: &TempDir) -> bool {
 async fn an_rdd_and_a_table_evict_each_other_from_one_budget() {
     let ctx = context_with(&[
         ("charcloth.memory", "20m"),
-        // A task does not wait for the room that another is making, and would go uncached.
-        ("spark.executor.cores", "1"),
+        ("spark.executor.cores", "2"),
         ("spark.sql.inMemoryColumnarStorage.compressed", "false"),
     ])
     .await;

@@ -89,9 +89,9 @@ impl<P: Record, T: Storable> MapSide for Shuffle<P, T> {
             match block_on(blocks.create(data.clone(), LEVEL, packer.clone()))? {
                 Creation::New(writer) => break writer,
                 Creation::Exists(_) if blocks.status(&index).is_some() => return Ok(()),
-                Creation::Exists(unindexed) => drop(unindexed),
+                // To wait for its readers could be to wait for a stream that waits for this job.
+                Creation::Exists(unindexed) => unindexed.forget(),
             }
-            block_on(blocks.remove_block(&data));
         };
         block_on(blocks.remove_block(&index));
 

@@ -11,7 +11,6 @@ mod deep;
 mod failures;
 mod keyed;
 mod narrow;
-mod pipelines;
 mod saving;
 mod shuffles;
 mod spills;

@@ -127,7 +127,6 @@ fn other_jobs_run_while_more_streams_than_cores_are_half_read() {
 }
 
 #[test]
-#[ignore = "deadlocks: the map task waits for the stream to let go of the data block"]
 fn a_job_rewrites_a_lost_index_while_a_stream_is_reading_its_data() {
     let app = App::with_memory(SMALL);
     let rdd = app.range(0..10_000, 1).repartition(1);
