@@ -41,7 +41,7 @@ pub(crate) fn seeds(cases: u32) -> Range<u32> {
 }
 
 /// The number by which a long run multiplies its cases.
-pub(crate) fn scale() -> u32 {
+fn scale() -> u32 {
     let scale = env::var("CHARCLOTH_TEST_SCALE");
     scale.map_or(1, |scale| scale.parse().expect("CHARCLOTH_TEST_SCALE is a number"))
 }

@@ -1,11 +1,13 @@
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
+use charcloth::Context;
 use charcloth_cleaner::ContextCleaner;
-use charcloth_rdd::{RddContext, RddContextBuilder, RddSettings, RecordCodec};
+use charcloth_rdd::{RddContext, RddSettings, RecordCodec};
 use charcloth_storage_core::{BlockManager, BoxError, serial};
 use charcloth_tests::pipelines::{self, Pair};
 use tempfile::TempDir;
+use tokio::runtime::Runtime;
 
 use super::assert_caught;
 
@@ -13,7 +15,7 @@ use super::assert_caught;
 struct Tidy(RddContext, TempDir);
 
 impl Tidy {
-    fn new(builder: RddContextBuilder, memory: u64) -> Self {
+    fn new(memory: u64) -> Self {
         let dir = TempDir::new().unwrap();
         let mut settings = RddSettings::default();
         settings.cores = NonZero::new(2).unwrap();
@@ -21,7 +23,7 @@ impl Tidy {
         let blocks = BlockManager::builder().memory(memory).off_heap_memory(1 << 20);
         let blocks = blocks.local_dirs(vec![dir.path().into()]).build().unwrap();
         let cleaner = ContextCleaner::start(Default::default(), Vec::new()).unwrap();
-        Self(builder.settings(settings).build(blocks, cleaner).unwrap(), dir)
+        Self(RddContext::builder().settings(settings).build(blocks, cleaner).unwrap(), dir)
     }
 }
 
@@ -64,12 +66,15 @@ impl RecordCodec<Pair> for Sorting {
 
 #[test]
 fn storage_changes_neither_the_records_of_a_program_nor_their_places() {
-    pipelines::check(|memory| Tidy::new(RddContext::builder(), memory));
+    pipelines::check(Tidy::new);
 }
 
 #[test]
-fn a_codec_that_reorders_records_is_caught() {
-    assert_caught("storage changes no answer", || {
-        pipelines::check(|memory| Tidy::new(RddContext::builder().record_codec(Sorting), memory));
-    });
+fn a_contexts_codec_that_reorders_records_is_caught() {
+    let runtime = Runtime::new().unwrap();
+    let context = |memory| {
+        let builder = Context::builder().memory(format!("{memory}b")).record_codec(Sorting);
+        runtime.block_on(builder.build()).unwrap()
+    };
+    assert_caught("storage changes no answer", || pipelines::check(context));
 }
