@@ -3,28 +3,27 @@
 
 mod cast_bounds;
 mod constant_filter;
+mod fence;
 mod float_extremes;
 mod pushdown;
 mod repeated_projection;
+mod top_groups;
 mod unwrapped_cast;
 
 use std::any::Any;
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::error::Result;
 use datafusion::execution::SessionStateBuilder;
 use datafusion::physical_optimizer::aggregate_statistics::AggregateStatistics;
 use datafusion::physical_optimizer::filter_pushdown::FilterPushdown;
+use datafusion::physical_optimizer::topk_aggregation::TopKAggregation;
 use datafusion::physical_plan::ExecutionPlan;
 
-use self::cast_bounds::DistrustCastBounds;
 use self::constant_filter::KeepFiltersAboveTotals;
+use self::fence::Fenced;
 use self::float_extremes::OrderFloatExtremes;
-use self::pushdown::SafePushdown;
 use self::repeated_projection::KeepRepeatedProjections;
 use self::unwrapped_cast::KeepLossyCasts;
-use crate::tap::{Role, TapExec};
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -43,35 +42,15 @@ pub(crate) fn install(builder: &mut SessionStateBuilder) {
     rules.insert(0, Arc::new(OrderFloatExtremes));
     for rule in rules {
         let any: &dyn Any = rule.as_ref();
-        if any.is::<FilterPushdown>() {
-            *rule = Arc::new(SafePushdown(Arc::clone(rule)));
+        let (needs_fence, restrict): (fn(&Plan) -> bool, _) = if any.is::<FilterPushdown>() {
+            (pushdown::stops_filters, Some(pushdown::no_filters_from_aggregates as _))
         } else if any.is::<AggregateStatistics>() {
-            *rule = Arc::new(DistrustCastBounds(Arc::clone(rule)));
-        }
-    }
-}
-
-/// Optimizes `plan` with a fence above some nodes, which no filter and no exact figure gets past.
-fn with_fences(
-    plan: Plan,
-    needs_one: fn(&Plan) -> bool,
-    optimize: impl FnOnce(Plan) -> Result<Plan>,
-) -> Result<Plan> {
-    let fence = |node| {
-        if needs_one(&node) {
-            Transformed::yes(Role::Fence.over(node))
+            (cast_bounds::casts, None)
+        } else if any.is::<TopKAggregation>() {
+            (top_groups::misleads_top_groups, None)
         } else {
-            Transformed::no(node)
-        }
-    };
-    let fenced = plan.transform_up(|node| Ok(fence(node)))?;
-    let optimized = optimize(fenced.data)?;
-    if !fenced.transformed {
-        return Ok(optimized);
+            continue;
+        };
+        *rule = Arc::new(Fenced { rule: Arc::clone(rule), needs_fence, restrict });
     }
-    let unfence = |node: Plan| match node.downcast_ref() {
-        Some(TapExec { input, role: Role::Fence }) => Transformed::yes(Arc::clone(input)),
-        _ => Transformed::no(node),
-    };
-    Ok(optimized.transform_up(|node| Ok(unfence(node)))?.data)
 }

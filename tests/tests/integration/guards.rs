@@ -117,3 +117,23 @@ async fn a_constant_condition_that_is_not_true_leaves_no_grand_total() {
         assert_eq!(rows(&ctx, "SELECT * FROM total WHERE label = 'all'").await, ["all,3"]);
     }
 }
+
+#[tokio::test]
+async fn the_first_groups_of_an_order_are_the_first_of_all_the_groups() {
+    let ctx = context().await;
+    let values = "(1, 'NaN'::double), (2, 'NaN'::double), (3, 0.0), (4, -0.0), (5, 1.0)";
+    rows(&ctx, &format!("CREATE TABLE t (k INT, x DOUBLE) AS VALUES {values}")).await;
+    for step in ["CLEAR CACHE", "CACHE TABLE t"] {
+        rows(&ctx, step).await;
+        for (sql, expected) in [
+            ("SELECT DISTINCT x FROM t ORDER BY x DESC LIMIT 5", &["NaN", "1.0", "0.0"][..]),
+            (
+                "SELECT x, max(k) AS m FROM t GROUP BY x ORDER BY m DESC LIMIT 5",
+                &["1.0,5", "0.0,4", "NaN,2"],
+            ),
+            ("SELECT k % 3 AS k FROM (SELECT DISTINCT k FROM t) ORDER BY k LIMIT 1", &["0"]),
+        ] {
+            assert_eq!(rows(&ctx, sql).await, expected, "{sql}, after {step}");
+        }
+    }
+}

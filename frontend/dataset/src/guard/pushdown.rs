@@ -1,42 +1,22 @@
 //! The places where DataFusion's physical filter pushdown goes wrong.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use datafusion::config::ConfigOptions;
-use datafusion::error::Result;
-use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::union::{InterleaveExec, UnionExec};
 
-use super::{Plan, with_fences};
+use super::Plan;
 
-/// Wraps one of DataFusion's `FilterPushdown` rules.
-#[derive(Debug)]
-pub(super) struct SafePushdown(pub Arc<dyn PhysicalOptimizerRule + Send + Sync>);
-
-impl PhysicalOptimizerRule for SafePushdown {
-    fn optimize(&self, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
-        // An aggregate's filter speaks only for plain columns that have had a value, so under
-        // `min(a), max(b + 1)` it drops rows that `max` needs.
-        let mut config = config.clone();
-        config.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
-
-        with_fences(plan, stops_filters, |plan| self.0.optimize(plan, &config))
-    }
-
-    fn name(&self) -> &str {
-        self.0.name()
-    }
-
-    fn schema_check(&self) -> bool {
-        self.0.schema_check()
-    }
+/// An aggregate's filter speaks only for plain columns that have had a value, so under
+/// `min(a), max(b + 1)` it drops rows that `max` needs.
+pub(super) fn no_filters_from_aggregates(config: &mut ConfigOptions) {
+    config.optimizer.enable_aggregate_dynamic_filter_pushdown = false;
 }
 
 /// A scan may drop only some of the rows that a dynamic filter excludes. An aggregate would then make
 /// groups that never existed, and an expression above it could fail on them.
-fn stops_filters(node: &Plan) -> bool {
+pub(super) fn stops_filters(node: &Plan) -> bool {
     node.is::<AggregateExec>() || repeats_a_name(node)
 }
 
