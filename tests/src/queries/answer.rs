@@ -8,6 +8,7 @@ use arrow::datatypes::{DataType, Float64Type, SchemaRef};
 use arrow::row::{RowConverter, SortField};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use datafusion::error::Result;
+use datafusion::physical_plan::collect;
 use datafusion::prelude::DataFrame;
 
 use super::query::Cut;
@@ -17,7 +18,7 @@ pub(super) const ROUNDED: &str = "rounded";
 
 pub(super) struct Answer {
     schema: SchemaRef,
-    pub batches: Vec<RecordBatch>,
+    batches: Vec<RecordBatch>,
 }
 
 /// A row, with its values in a form that ignores their layout but keeps every bit of a float.
@@ -30,8 +31,18 @@ struct Row<'a> {
 
 impl Answer {
     pub async fn of(frame: DataFrame) -> Result<Self> {
-        let schema = Arc::clone(frame.schema().inner());
-        Ok(Self { schema, batches: frame.collect().await? })
+        Self::interrupted(frame, async {}).await
+    }
+
+    /// Awaits `interruption` once the query is planned, and before it runs.
+    pub async fn interrupted(
+        frame: DataFrame,
+        interruption: impl Future<Output = ()>,
+    ) -> Result<Self> {
+        let (schema, context) = (Arc::clone(frame.schema().inner()), Arc::new(frame.task_ctx()));
+        let plan = frame.create_physical_plan().await?;
+        interruption.await;
+        Ok(Self { schema, batches: collect(plan, context).await? })
     }
 
     pub fn len(&self) -> usize {

@@ -20,9 +20,9 @@ pub(super) fn evict(rng: &mut TestRng, blocks: &BlockManager) -> String {
     format!("evict {percent}% of the blocks' memory")
 }
 
-/// Removes about half of the blocks, so that most entries keep a part.
-pub(super) async fn remove(rng: &mut TestRng, blocks: &BlockManager) -> String {
-    let (parity, mut removed) = (rng.random_range(0..2), Vec::new());
+/// Removes every other block, so that most entries keep a part. `parity` says which half.
+pub(super) async fn remove(blocks: &BlockManager, parity: u32) -> String {
+    let mut removed = Vec::new();
     for rdd in 0..blocks.new_rdd_id() {
         for partition in (0..MOST_PARTITIONS).filter(|partition| (rdd + partition) % 2 == parity) {
             let id = BlockId::Rdd { rdd, partition };

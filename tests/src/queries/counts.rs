@@ -15,8 +15,8 @@ pub struct Counts {
     pub with_rows: u64,
     /// The queries that failed in the oracle, and so are no cases.
     pub refused: u64,
-    /// The statements that were run again because a spoilt file had cost them a block that cannot
-    /// be computed alone. Each spoilt file excuses one.
+    /// The statements that were run again because, as they ran, they lost a block that cannot be
+    /// computed alone. Each spoilt file, and each loss in the middle of a query, excuses one.
     pub retried: u64,
 }
 
@@ -36,7 +36,7 @@ impl fmt::Display for Counts {
         write!(
             f,
             "{cases} cases, of which {cached} read a cache and {with_rows} had rows; \
-             {refused} queries refused by the oracle; {retried} retried after a spoilt block file"
+             {refused} queries refused by the oracle; {retried} retried after losing a block"
         )
     }
 }

@@ -1,10 +1,11 @@
 //! The context under test and the oracle, kept in step.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
+use std::sync::Arc;
 
-use arrow::compute::concat_batches;
 use charcloth::dataset::CacheError;
 use charcloth::{Context, DataFrameCacheExt, StorageLevel};
 use datafusion::common::exec_err;
@@ -15,7 +16,7 @@ use futures::FutureExt;
 use super::answer::Answer;
 use super::query::{Cut, Query};
 use super::relation::{FALLIBLE, Relation};
-use super::{Counts, oracle};
+use super::{Counts, blocks, oracle};
 
 pub(super) struct Engines<'a> {
     pub subject: Context,
@@ -24,7 +25,8 @@ pub(super) struct Engines<'a> {
     frames: HashMap<String, Frames>,
     steps: &'a mut Vec<String>,
     pub counts: Counts,
-    pub spoilt_files: u64,
+    /// How many statements may yet fail for a block that went bad without the cache's knowledge.
+    pub excuses: u64,
 }
 
 /// One query, planned in each engine. The oracle's has no limit.
@@ -38,7 +40,7 @@ struct Frames {
 impl<'a> Engines<'a> {
     pub fn new(subject: Context, steps: &'a mut Vec<String>) -> Self {
         let (frames, counts) = Default::default();
-        Self { subject, oracle: oracle(), frames, steps, counts, spoilt_files: 0 }
+        Self { subject, oracle: oracle(), frames, steps, counts, excuses: 0 }
     }
 
     pub fn note(&mut self, step: String) {
@@ -88,14 +90,24 @@ impl<'a> Engines<'a> {
     /// Compares the answers to a query.
     pub async fn ask(&mut self, query: &Query) {
         if let Some(frames) = self.plan("ask", query).await {
-            self.compare(frames).await;
+            self.compare(frames, None).await;
+        }
+    }
+
+    /// The same, with every other block removed between the query's planning and its run.
+    pub async fn ask_while_losing(&mut self, query: &Query, parity: u32) {
+        if let Some(frames) = self.plan("plan, remove every other block, and run", query).await {
+            let before = self.excuses;
+            self.excuses += 1;
+            self.compare(frames, Some(parity)).await;
+            self.excuses = self.excuses.min(before);
         }
     }
 
     /// Compares the rows of a cached DataFrame, which was planned some steps ago.
     pub async fn collect(&mut self, name: &str) {
         self.note(format!("collect {name}"));
-        self.compare(self.frames[name].clone()).await;
+        self.compare(self.frames[name].clone(), None).await;
     }
 
     /// Caches the query's DataFrame, unless the oracle refuses it.
@@ -126,9 +138,7 @@ impl<'a> Engines<'a> {
             let has_fallible = frame.schema().has_column_with_unqualified_name(FALLIBLE);
             let frame = frame.drop_columns(&[FALLIBLE])?;
             let schema = frame.schema().inner().clone();
-            let batches = frame.collect().await?;
-            let schema = batches.first().map_or(schema, |batch| batch.schema());
-            Ok(Relation::new(name, &concat_batches(&schema, &batches)?, has_fallible))
+            Ok(Relation::new(name, &schema, &frame.collect().await?, has_fallible))
         })
         .await
     }
@@ -157,11 +167,19 @@ impl<'a> Engines<'a> {
         Some(Frames { subject, oracle, cut: query.cut.clone() })
     }
 
-    async fn compare(&mut self, Frames { subject, oracle, cut }: Frames) {
+    async fn compare(&mut self, Frames { subject, oracle, cut }: Frames, lost_parity: Option<u32>) {
         let whole = caught(Answer::of(oracle.clone())).await;
         let Some(whole) = self.unless_refused(whole) else { return };
         let before = self.hits();
-        let found = self.retrying(async || Answer::of(subject.clone()).await).await;
+        let (manager, lost_parity) =
+            (Arc::clone(self.subject.block_manager()), Cell::new(lost_parity));
+        let lose_once = async || {
+            if let Some(parity) = lost_parity.take() {
+                blocks::remove(&manager, parity).await;
+            }
+        };
+        let found =
+            self.retrying(async || Answer::interrupted(subject.clone(), lose_once()).await).await;
         if found.is_err() {
             // DataFusion cannot run some queries on several partitions, with or without a cache.
             let (mut state, plan) = oracle.into_parts();
@@ -188,17 +206,16 @@ impl<'a> Engines<'a> {
         outcome.ok()
     }
 
-    /// A statement that meets a spoilt block which cannot be computed alone fails, and the next one
+    /// A statement that meets a lost block which cannot be computed alone fails, and the next one
     /// fills the entry again.
     async fn retrying<T>(&mut self, work: impl AsyncFn() -> Result<T>) -> Result<T> {
         loop {
             let outcome = work().await;
             let cause = outcome.as_ref().err().and_then(CacheError::of);
-            if !matches!(cause, Some(CacheError::BlockLost { .. }))
-                || self.counts.retried == self.spoilt_files
-            {
+            if !matches!(cause, Some(CacheError::BlockLost { .. })) || self.excuses == 0 {
                 return outcome;
             }
+            self.excuses -= 1;
             self.counts.retried += 1;
         }
     }

@@ -1,6 +1,7 @@
 //! Filters that are equal to, a little narrower than or a little wider than a given one. A cache of
 //! the given one may serve the first two kinds, and must not serve the last.
 
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::logical_expr::Operator::*;
 use datafusion::logical_expr::{BinaryExpr, binary_expr};
 use datafusion::prelude::{Expr, ident, lit};
@@ -19,9 +20,26 @@ pub(super) fn nearby(rng: &mut TestRng, filter: &Expr, columns: &[Column]) -> Ex
         2..=4 => filter.and(leaf(rng, columns)),
         5 => filter.or(leaf(rng, columns)),
         6 => filter.or(ident(pick(rng, columns).name).is_null()),
+        9..=13 if with_bounds_included(&filter) != filter => with_bounds_included(&filter),
         7 | 8 => nudged(rng, filter, columns).and(leaf(rng, columns)),
         _ => nudged(rng, filter, columns),
     }
+}
+
+/// Wider by the least that it can be: by the rows that are equal to a bound, or null.
+fn with_bounds_included(filter: &Expr) -> Expr {
+    let include = |mut part: Expr| {
+        if let Expr::BinaryExpr(BinaryExpr { op, .. }) = &mut part {
+            *op = match *op {
+                Lt => LtEq,
+                Gt => GtEq,
+                NotEq => IsDistinctFrom,
+                other => other,
+            };
+        }
+        Ok(Transformed::yes(part))
+    };
+    filter.clone().transform_up(include).expect("a change that cannot fail").data
 }
 
 /// With one small change to one of its parts.

@@ -1,8 +1,8 @@
 //! What a query can read, with enough of its values to write filters that tell its rows apart.
 
 use arrow::array::{Array, ArrayRef, RecordBatch, UInt32Array, new_empty_array};
-use arrow::compute::{cast, take};
-use arrow::datatypes::DataType;
+use arrow::compute::{cast, concat, take};
+use arrow::datatypes::{DataType, Field, Schema};
 
 use super::answer::row_format;
 use crate::arrays::flat_types;
@@ -31,10 +31,10 @@ pub(super) struct Column {
 }
 
 impl Relation {
-    pub fn new(name: &str, sample: &RecordBatch, has_fallible: bool) -> Self {
-        let columns = sample.schema_ref().fields().iter().zip(sample.columns());
-        let columns = columns.map(|(field, values)| Column::new(field.name(), values)).collect();
-        Self { source: name.to_owned(), columns, rows: sample.num_rows(), has_fallible }
+    pub fn new(name: &str, schema: &Schema, sample: &[RecordBatch], has_fallible: bool) -> Self {
+        let columns = schema.fields().iter().map(|field| Column::new(field, sample)).collect();
+        let rows = sample.iter().map(RecordBatch::num_rows).sum();
+        Self { source: name.to_owned(), columns, rows, has_fallible }
     }
 
     pub fn of_query(sql: &str, columns: Vec<Column>, rows: usize) -> Self {
@@ -52,15 +52,19 @@ impl Relation {
 }
 
 impl Column {
-    pub fn new(name: &str, values: &ArrayRef) -> Self {
-        let data_type = values.data_type().clone();
+    fn new(field: &Field, sample: &[RecordBatch]) -> Self {
+        let (name, data_type) = (field.name().clone(), field.data_type().clone());
         let plain =
             if let DataType::Dictionary(_, plain) = &data_type { plain } else { &data_type };
-        let values = match is_flat(plain) {
-            true => distinct(&cast(values, plain).expect("a dictionary's values")),
-            false => new_empty_array(&DataType::Null),
+        let values = if is_flat(plain) {
+            let unpack =
+                |batch: &RecordBatch| cast(&batch[&name], plain).expect("a dictionary's values");
+            let parts: Vec<_> = sample.iter().map(unpack).chain([new_empty_array(plain)]).collect();
+            distinct(&concat(&Vec::from_iter(parts.iter().map(AsRef::as_ref))).expect("one type"))
+        } else {
+            new_empty_array(&DataType::Null)
         };
-        Self { name: name.to_owned(), data_type, values }
+        Self { name, data_type, values }
     }
 
     pub fn named(&self, name: &str) -> Self {

@@ -77,7 +77,11 @@ impl<'a> Scenario<'a> {
 
     async fn step(&mut self) {
         match self.rng.random_range(0..100) {
-            0..52 => {
+            0..4 => {
+                let (query, parity) = (self.query(false), self.rng.random_range(0..2));
+                return self.engines.ask_while_losing(&query, parity).await;
+            }
+            4..52 => {
                 let query = self.query(false);
                 return self.engines.ask(&query).await;
             }

@@ -179,3 +179,33 @@ async fn a_column_encoding_stores_a_column_and_reads_it_back_from_disk() {
     assert_eq!(found, ["998", "999"]);
     assert!(encoding.reads.load(SeqCst) > 0);
 }
+
+/// Takes any whole numbers for consecutive ones.
+#[derive(Debug, Default)]
+struct Careless(Consecutive);
+
+impl ColumnEncoding for Careless {
+    fn id(&self) -> &'static str {
+        "careless"
+    }
+
+    fn encode(&self, array: &ArrayRef) -> columnar::Result<Option<Box<dyn EncodedColumn>>> {
+        self.0.encode(&array.slice(0, 1))
+    }
+
+    fn read(
+        &self,
+        bytes: &[u8],
+        data_type: &DataType,
+        rows: usize,
+    ) -> columnar::Result<Box<dyn EncodedColumn>> {
+        self.0.read(bytes, data_type, rows)
+    }
+}
+
+#[test]
+#[should_panic(expected = "failed; the others had")]
+fn the_query_harness_catches_an_encoding_that_changes_values() {
+    let builder = || Context::builder().column_encoding(Arc::new(Careless::default()));
+    charcloth_tests::queries::check(2, builder);
+}

@@ -17,13 +17,13 @@ impl Scenario<'_> {
         let relation = self.engines.observe(name).await.expect("a table that the oracle can read");
         self.relations.push(relation);
         // Not always, because a table's own entry hides those of its filters from narrower queries.
-        if self.rng.random_bool(0.6) {
+        if self.rng.random_bool(0.55) {
             self.cache(name).await;
         }
     }
 
     pub(super) async fn add_view(&mut self) {
-        let query = self.worth_caching(true);
+        let query = self.worth_caching(true).await;
 
         let (name, sql) = (format!("v{}", self.views.len()), query.sql());
         let create = format!("CREATE OR REPLACE VIEW {name} AS {sql}");
@@ -46,7 +46,7 @@ impl Scenario<'_> {
     }
 
     pub(super) async fn add_frame(&mut self) {
-        let (query, level) = (self.worth_caching(false), self.level());
+        let (query, level) = (self.worth_caching(false).await, self.level());
         let name = format!("frame{}", self.frames.len());
         if !self.engines.persist(&name, &query, level).await {
             return;
@@ -67,12 +67,13 @@ impl Scenario<'_> {
         self.defined.push(query);
     }
 
-    /// Half of the time a filter or projection of a table, which can serve narrower queries.
-    fn worth_caching(&mut self, must_be_sql: bool) -> Query {
-        if self.rng.random() {
+    /// For a table that is not cached, mostly a filter or projection that can serve narrower queries.
+    async fn worth_caching(&mut self, must_be_sql: bool) -> Query {
+        let name = &self.tables[self.rng.random_range(0..self.tables.len())].name;
+        let is_cached = self.engines.subject.is_cached(name).await.expect("a table");
+        if self.rng.random_bool(if is_cached { 0.75 } else { 0.2 }) {
             return self.query(must_be_sql);
         }
-        let name = &self.tables[self.rng.random_range(0..self.tables.len())].name;
         let table = self.relations.iter().find(|known| known.source == *name).expect("observed");
         let select = Select::filtered(&mut self.rng, table.clone(), 0.9);
         Query::plain(match self.rng.random_range(0..10) {

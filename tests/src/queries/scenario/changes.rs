@@ -57,9 +57,9 @@ impl Scenario<'_> {
         let manager = engines.subject.block_manager();
         let step = match pick(rng, &["evict", "remove", "spoil"]) {
             "evict" => Some(blocks::evict(rng, manager)),
-            "remove" => Some(blocks::remove(rng, manager).await),
+            "remove" => Some(blocks::remove(manager, rng.random_range(0..2)).await),
             _ => blocks::spoil_file(rng, &folder.path().join(BLOCKS))
-                .inspect(|_| engines.spoilt_files += 1),
+                .inspect(|_| engines.excuses += 1),
         };
         engines.note(step.unwrap_or_else(|| "find no block's file to spoil".to_owned()));
     }
