@@ -27,7 +27,8 @@ pub(super) fn computed(rng: &mut TestRng, columns: &[Column]) -> String {
             format!("{x} % 4"),
             format!("{x} * 3"),
             format!("CAST({x} AS VARCHAR)"),
-            format!("TRY_CAST({x} AS TINYINT)"),
+            // By way of text, because the oracle takes a cast between integers off a comparison.
+            format!("TRY_CAST(CAST({x} AS VARCHAR) AS TINYINT)"),
             format!("CASE WHEN {x} <> 0 THEN 100 / {x} END"),
             format!("make_array({x}, {x})"),
         ],

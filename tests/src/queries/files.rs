@@ -46,7 +46,10 @@ pub(super) struct Files {
 impl Format {
     pub fn holds(self, data_type: &DataType) -> bool {
         match (self, data_type) {
-            (Self::Arrow, _) => true,
+            // Arrow's writer spoils some slices of these.
+            (Self::Arrow, _) => {
+                !["Union", "RunEndEncoded"].iter().any(|name| data_type.to_string().contains(name))
+            }
             (Self::Csv | Self::Json, _) => {
                 data_type.is_integer() || matches!(data_type, Boolean | Float64 | Utf8)
             }

@@ -155,11 +155,14 @@ impl Select {
         self.outputs.iter().any(|output| output.name.starts_with(stem))
     }
 
-    /// The first outputs, for as long as they are flat columns of the relation.
+    /// The first outputs, for as long as they are flat columns under their own names. The oracle
+    /// sorts `a AS b, b AS a` by the wrong one.
     pub fn sortable(&self) -> Vec<String> {
         let flat = self.from.flat_columns();
-        let is_flat = |output: &&Output| flat.iter().any(|column| column.name == output.sql);
-        self.outputs.iter().take_while(is_flat).map(|output| output.name.clone()).collect()
+        let is_sortable = |output: &&Output| {
+            output.sql == output.name && flat.iter().any(|column| column.name == output.name)
+        };
+        self.outputs.iter().take_while(is_sortable).map(|output| output.name.clone()).collect()
     }
 
     pub fn sql(&self) -> String {

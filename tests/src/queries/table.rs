@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch};
-use arrow::datatypes::DataType::*;
+use arrow::datatypes::DataType::{self, *};
 use datafusion::datasource::MemTable;
 use proptest::prelude::RngExt;
 use proptest::test_runner::TestRng;
@@ -40,7 +40,7 @@ impl Table {
         while columns.len() < width {
             let common = pick(rng, &[Float64, Float64, Float32, Utf8, Utf8View, Int32]);
             let data_type = if rng.random_bool(0.45) { common } else { any_type(rng, 2) };
-            if files.is_none() || format.holds(&data_type) {
+            if can_be_concatenated(&data_type) && (files.is_none() || format.holds(&data_type)) {
                 columns.push((format!("c{}", columns.len()), array(rng, &data_type, len as usize)));
             }
         }
@@ -110,6 +110,15 @@ impl Table {
             if files.layout == Layout::Hive { format!(", {part}") } else { String::new() };
         engines.run(&format!("INSERT INTO {name} SELECT *{partition} FROM staged")).await;
         files.find_new();
+    }
+}
+
+/// Arrow strings dictionaries together without merging them if they hold views or lie inside another
+/// type, so whether 8-bit keys overflow depends on how a plan cuts its batches.
+fn can_be_concatenated(data_type: &DataType) -> bool {
+    match data_type {
+        Dictionary(key, values) => **key != Int8 || **values != Utf8View,
+        _ => !data_type.to_string().contains("Dictionary(Int8"),
     }
 }
 
