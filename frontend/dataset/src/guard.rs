@@ -4,10 +4,12 @@
 mod cast_bounds;
 mod constant_filter;
 mod fence;
+mod field_access;
 mod float_extremes;
 mod pushdown;
 mod repeated_projection;
 mod top_groups;
+mod unsorted_merge;
 mod unwrapped_cast;
 
 use std::any::Any;
@@ -21,8 +23,10 @@ use datafusion::physical_plan::ExecutionPlan;
 
 use self::constant_filter::KeepFiltersAboveTotals;
 use self::fence::Fenced;
+use self::field_access::LeaveStuckFieldAccesses;
 use self::float_extremes::OrderFloatExtremes;
 use self::repeated_projection::KeepRepeatedProjections;
+use self::unsorted_merge::SortBeforeMerging;
 use self::unwrapped_cast::KeepLossyCasts;
 
 type Plan = Arc<dyn ExecutionPlan>;
@@ -35,11 +39,20 @@ pub(crate) fn install(builder: &mut SessionStateBuilder) {
     if let Some(place) = rules.iter().position(|rule| rule.name() == "simplify_expressions") {
         rules.insert(place, Arc::new(KeepLossyCasts));
     }
-    for rule in rules.iter_mut().filter(|rule| rule.name() == "push_down_filter") {
-        *rule = Arc::new(KeepFiltersAboveTotals(Arc::clone(rule)));
+    for rule in rules {
+        match rule.name() {
+            "push_down_filter" => *rule = Arc::new(KeepFiltersAboveTotals(Arc::clone(rule))),
+            "push_down_leaf_projections" => {
+                *rule = Arc::new(LeaveStuckFieldAccesses(Arc::clone(rule)))
+            }
+            _ => {}
+        }
     }
     let rules = &mut builder.physical_optimizers().get_or_insert_default().rules;
     rules.insert(0, Arc::new(OrderFloatExtremes));
+    if let Some(place) = rules.iter().position(|rule| rule.name() == "SanityCheckPlan") {
+        rules.insert(place, Arc::new(SortBeforeMerging));
+    }
     for rule in rules {
         let any: &dyn Any = rule.as_ref();
         let (needs_fence, restrict): (fn(&Plan) -> bool, _) = if any.is::<FilterPushdown>() {

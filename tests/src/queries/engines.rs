@@ -9,7 +9,7 @@ use std::sync::Arc;
 use charcloth::dataset::CacheError;
 use charcloth::{Context, DataFrameCacheExt, StorageLevel};
 use datafusion::common::exec_err;
-use datafusion::error::Result;
+use datafusion::error::{DataFusionError, Result};
 use datafusion::prelude::{DataFrame, SessionContext};
 use futures::FutureExt;
 
@@ -211,8 +211,7 @@ impl<'a> Engines<'a> {
     async fn retrying<T>(&mut self, work: impl AsyncFn() -> Result<T>) -> Result<T> {
         loop {
             let outcome = work().await;
-            let cause = outcome.as_ref().err().and_then(CacheError::of);
-            if !matches!(cause, Some(CacheError::BlockLost { .. })) || self.excuses == 0 {
+            if !outcome.as_ref().is_err_and(is_lost_block) || self.excuses == 0 {
                 return outcome;
             }
             self.excuses -= 1;
@@ -222,6 +221,13 @@ impl<'a> Engines<'a> {
 
     fn hits(&self) -> HashMap<u64, u64> {
         self.subject.cache_manager().entries().iter().map(|entry| (entry.id, entry.hits)).collect()
+    }
+}
+
+fn is_lost_block(error: &DataFusionError) -> bool {
+    match CacheError::of(error) {
+        Some(CacheError::Fill { source, .. }) => is_lost_block(source),
+        cause => matches!(cause, Some(CacheError::BlockLost { .. })),
     }
 }
 

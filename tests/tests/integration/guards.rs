@@ -137,3 +137,22 @@ async fn the_first_groups_of_an_order_are_the_first_of_all_the_groups() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_field_of_a_cached_struct_is_read_under_a_filter_and_a_limit() {
+    let ctx = context().await;
+    rows(&ctx, "CREATE TABLE t AS SELECT value AS k, named_struct('a', value) AS s FROM range(3)")
+        .await;
+    rows(&ctx, "CACHE TABLE v AS SELECT s, k, k + 1 AS e FROM t").await;
+    assert_eq!(rows(&ctx, "SELECT s, k, s['a'] FROM v WHERE e > 2 LIMIT 3").await, ["{a: 2},2,2"]);
+}
+
+#[tokio::test]
+async fn a_union_is_sorted_though_one_side_has_a_constant_key() {
+    let ctx = context().await;
+    rows(&ctx, "CREATE TABLE t AS SELECT value AS k FROM range(2)").await;
+    rows(&ctx, "CACHE TABLE v AS SELECT 7::BIGINT AS a, k + 1 AS b FROM t").await;
+    let union = "SELECT b AS x, a AS y FROM v WHERE b > 1 UNION ALL SELECT b AS x, b AS y FROM v";
+    let sql = format!("SELECT y, x FROM ({union}) AS u ORDER BY y DESC");
+    assert_eq!(rows(&ctx, &sql).await, ["7,2", "2,2", "1,1"]);
+}
