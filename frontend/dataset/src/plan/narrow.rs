@@ -9,8 +9,8 @@ mod selection;
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use datafusion::common::Column;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{Column, DFSchema};
 use datafusion::datasource::provider_as_source;
 use datafusion::error::Result;
 use datafusion::execution::SessionState;
@@ -43,9 +43,8 @@ impl Coverage {
     pub fn of(plan: &LogicalPlan, state: &SessionState) -> Option<Self> {
         Selection::scan_beneath(plan)?;
         let optimised = state.optimizer().optimize(plan.clone(), state, |_, _| {}).ok()?;
-        let selection = Selection::of(&optimised)?;
-        let table =
-            datafusion::common::DFSchema::try_from(selection.source.table().schema()).ok()?;
+        let selection = Selection::of(&optimised).filter(|held| held.fetch.is_none())?;
+        let table = DFSchema::try_from(selection.source.table().schema()).ok()?;
         let is_faithful =
             selection.outputs.iter().zip(plan.schema().fields()).map(|(expr, stored)| {
                 expr.to_field(&table).is_ok_and(|(_, made)| {

@@ -42,6 +42,8 @@ impl Selection {
                 return None;
             }
             match layer {
+                // Its scan may have stopped before the rows that pass.
+                LogicalPlan::Filter(_) if selection.fetch.is_some() => return None,
                 LogicalPlan::Filter(filter) => {
                     let tests = split_conjunction(&filter.predicate).into_iter();
                     let tests = tests.map(|test| selection.resolve(test, filter.input.schema()));
@@ -49,7 +51,6 @@ impl Selection {
                     // A scan repeats those that it cannot be trusted with, perhaps not all.
                     selection.filters.retain(|old| !tests.iter().any(|new| is_same(old, new)));
                     selection.filters.extend(tests);
-                    selection.fetch = None;
                 }
                 LogicalPlan::Projection(projection) => {
                     let resolve = |expr| selection.resolve(expr, projection.input.schema());
