@@ -13,7 +13,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use crate::manager::CacheManager;
 use crate::pin::{entries_read_by, pin};
 use crate::plan::for_each_node;
-use crate::session::Purpose;
+use crate::session::{Purpose, whole};
 use crate::tap::Role;
 use crate::write::Writes;
 
@@ -42,9 +42,13 @@ impl QueryPlanner for CachePlanner {
         let mut writes = Writes::new(Weak::clone(&self.manager));
         for_each_node(plan, |node| writes.note(node))?;
         let entries = entries_read_by(plan)?;
-        let pinned = pin(plan, &entries, &manager, state).await?;
+        let pinned =
+            pin(plan, &entries, &manager, whole(state).as_deref().unwrap_or(state)).await?;
         let plan = pinned.as_ref().unwrap_or(plan);
-        let lenient = entries.iter().any(|e| e.key.is_widened).then(|| allow_widening(state));
+        // Optimising can widen a column, in a fill or in a lineage that is run in its entry's place.
+        let may_widen = entries.iter().any(|entry| entry.key.is_widened)
+            || pinned.is_some() && !entries_read_by(plan)?.is_empty();
+        let lenient = may_widen.then(|| allow_widening(state));
         let state = lenient.as_deref().unwrap_or(state);
 
         let writes = Arc::new(writes);

@@ -64,6 +64,21 @@ fn add_physical_rules(rules: &mut Vec<Arc<dyn PhysicalOptimizerRule + Send + Syn
     rules.insert(place + 1, Arc::new(AggregateInScan));
 }
 
+/// A session for planning a part of a query. It has no physical optimizer, because that runs on
+/// the whole query afterwards, and fails on joins that it has been through already.
+pub(crate) fn for_part(state: &SessionState) -> Box<SessionState> {
+    let whole = Purpose::lineage(whole(state).as_deref().unwrap_or(state));
+    let builder = SessionStateBuilder::new_from_existing(SessionState::clone(&whole));
+    let mut part = Box::new(builder.with_physical_optimizer_rules(Vec::new()).build());
+    part.config_mut().set_extension(Arc::<SessionState>::from(whole));
+    part
+}
+
+/// The session with its optimizer, which fills need, if `state` is [for a part](for_part).
+pub(crate) fn whole(state: &SessionState) -> Option<Arc<SessionState>> {
+    state.config().get_extension()
+}
+
 /// Why a plan is being made. It travels in the session, so that nested planning sees it too.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Purpose {

@@ -183,14 +183,21 @@ impl Snapshot {
         self.partitions.iter().any(Option::is_none) && self.store.has_much_more_room(self.room)
     }
 
-    /// The same rows at another level, or `None` if blocks are missing.
+    /// The same rows at another level, or `None` if blocks are missing or damaged.
     pub async fn move_to(&self, level: StorageLevel) -> Result<Option<Arc<Self>>> {
         let store = self.store.sibling(level_for(self.source(), level));
         let mut partitions = self.partitions.clone();
         for (partition, summary) in partitions.iter_mut().enumerate() {
-            let Some(reader) = self.read(partition).await? else { return Ok(None) };
-            if !store.copy(partition, &reader).await.map_err(storage_error)? {
-                *summary = None;
+            let copied = match self.store.read(partition).await {
+                Ok(Some(reader)) => store.copy(partition, &reader).await,
+                Ok(None) => return Ok(None),
+                Err(error) => Err(error),
+            };
+            match copied {
+                Ok(true) => {}
+                Ok(false) => *summary = None,
+                Err(error) if error.is_block_lost() => return Ok(None),
+                Err(error) => return Err(storage_error(error)),
             }
         }
         Ok(Some(Self::new(store, partitions, self.layout.clone(), self.source.clone())))

@@ -1,6 +1,7 @@
 //! Queries against the oracle: random ones here, and chosen ones in the modules.
 
 mod catalog;
+mod fallbacks;
 mod fills;
 mod types;
 

@@ -14,7 +14,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use super::Lineage;
 use crate::entry::Entry;
 use crate::scan::filter_pushdown;
-use crate::session::Purpose;
+use crate::session::{Purpose, for_part};
 use crate::tap::Role;
 
 /// The planner swaps this for a snapshot. Where it has none, this runs the entry's lineage.
@@ -61,7 +61,7 @@ impl TableProvider for CachedTable {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         // A view optimises its plan again, so only what this scan needs is computed.
         let lineage = ViewTable::new(Lineage::of(&self.0.key), None);
-        let state = session.as_any().downcast_ref().map(Purpose::lineage);
+        let state = session.as_any().downcast_ref().map(for_part);
         let session = state.as_deref().map_or(session, |state| state);
         let plan = lineage.scan(session, projection, filters, limit).await?;
         let is_explain = Purpose::of(session.config()).is_explain;

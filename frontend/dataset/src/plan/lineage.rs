@@ -6,11 +6,11 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use datafusion::arrow::datatypes::FieldRef;
-use datafusion::common::{DFSchema, DFSchemaRef};
+use datafusion::arrow::datatypes::{FieldRef, Fields};
+use datafusion::common::{DFSchema, DFSchemaRef, ScalarValue};
 use datafusion::error::Result;
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNodeCore};
+use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNodeCore, lit};
 
 use super::order::{self, column_at, project};
 use super::{Key, for_each_node};
@@ -30,9 +30,20 @@ impl Lineage {
 }
 
 /// A key's plan, with or without hits in it, as the columns that are stored.
-pub(super) fn as_stored(plan: LogicalPlan) -> Result<LogicalPlan> {
-    let (plan, _) = order::expose(plan)?;
-    with_unique_names(plan)
+pub(super) fn as_stored(plan: LogicalPlan, key: &Key) -> Result<LogicalPlan> {
+    let (exposed, order) = order::expose(plan.clone())?;
+    let (visible, stored) = (plan.schema().fields().len(), key.stored_schema.fields());
+    let types = |fields: &Fields| fields.iter().map(|f| f.data_type().clone()).collect::<Vec<_>>();
+    if order == key.order && types(exposed.schema().fields()) == types(stored) {
+        return with_unique_names(exposed);
+    }
+    // A hit on a view whose `ORDER BY` was dropped hides the sorts inside it. SQL promised none of
+    // their orders, so constants stand in for their keys.
+    let mut columns: Vec<_> = plan.schema().columns().into_iter().map(Expr::Column).collect();
+    for key in &stored[visible..] {
+        columns.push(lit(ScalarValue::new_default(key.data_type())?).alias(key.name()));
+    }
+    with_unique_names(project(columns, plan)?)
 }
 
 /// The schema of `stored` if optimising it lets nulls into a column that analysis says has none.

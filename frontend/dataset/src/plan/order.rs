@@ -13,6 +13,7 @@ use datafusion::logical_expr::{Distinct, DistinctOn, Expr, LogicalPlan, Projecti
 use super::{Marker, extension};
 
 /// One level of an ordering, on a column given by position.
+#[derive(PartialEq)]
 pub(super) struct SortKey {
     column: usize,
     ascending: bool,

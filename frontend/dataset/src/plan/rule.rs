@@ -96,7 +96,7 @@ fn rewrite(node: LogicalPlan, matcher: &Matcher) -> Result<Transformed<LogicalPl
         return Ok(input);
     } else if let Some(key) = extension(&node).map(Lineage::key) {
         let beneath = matcher.among(|entry| entry.key.rank < key.rank);
-        lineage::as_stored(substitute(key.plan().clone(), beneath)?)?
+        lineage::as_stored(substitute(key.plan().clone(), beneath)?, key)?
     } else if edits_in_place(&node) {
         let uncached = |input| substitute(input, matcher.among(|_| false)).map(Transformed::yes);
         node.map_children(uncached)?.data
