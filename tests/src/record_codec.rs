@@ -1,6 +1,7 @@
 //! The conformance suite for [`RecordCodec`].
 
 use std::fmt::Debug;
+use std::ops::ControlFlow;
 
 use charcloth_rdd::RecordCodec;
 use proptest::test_runner::TestRng;
@@ -16,6 +17,13 @@ pub fn check<T: PartialEq + Debug + Sync>(
 ) {
     let decode = |bytes: &[u8], records: &[T]| {
         let found = codec.decode(bytes, records.len()).unwrap();
+        let mut one_by_one = Vec::new();
+        let mut take = |record| {
+            one_by_one.push(record);
+            ControlFlow::Continue(())
+        };
+        codec.decode_each(bytes, records.len(), &mut take).unwrap();
+        assert_eq!(one_by_one, found, "the records of decode_each");
         assert_eq!(found.len(), records.len(), "the number of records");
         for (index, (found, expected)) in found.iter().zip(records).enumerate() {
             assert_eq!(found, expected, "record {index} of {}", records.len());

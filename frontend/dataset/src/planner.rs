@@ -45,10 +45,7 @@ impl QueryPlanner for CachePlanner {
         let pinned =
             pin(plan, &entries, &manager, whole(state).as_deref().unwrap_or(state)).await?;
         let plan = pinned.as_ref().unwrap_or(plan);
-        // Optimising can widen a column, in a fill or in a lineage that is run in its entry's place.
-        let may_widen = entries.iter().any(|entry| entry.key.is_widened)
-            || pinned.is_some() && !entries_read_by(plan)?.is_empty();
-        let lenient = may_widen.then(|| allow_widening(state));
+        let lenient = entries.iter().any(|e| e.key.is_widened).then(|| allow_widening(state));
         let state = lenient.as_deref().unwrap_or(state);
 
         let writes = Arc::new(writes);

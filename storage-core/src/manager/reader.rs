@@ -81,7 +81,7 @@ impl BlockReader {
     }
 
     /// Removes the block now, as if it were damaged. Its other readers keep what they have open.
-    pub fn forget(self) {
+    pub fn forget(&self) {
         self.block.forget_block();
     }
 

@@ -79,7 +79,7 @@ impl Key {
         };
         key.depend_on(plan)?;
         // A subquery would be a second source, or a second scan.
-        if key.table.is_none() && !key.is_volatile && !lineage::has_subquery(plan)? {
+        if key.table.is_none() && !key.is_volatile && !has_subquery(plan)? {
             key.coverage = Coverage::of(plan, state);
         }
         Ok(key)
@@ -219,6 +219,15 @@ fn is_immutable(expr: &Expr) -> bool {
         _ => Volatility::Immutable,
     };
     volatility == Volatility::Immutable
+}
+
+fn has_subquery(plan: &LogicalPlan) -> Result<bool> {
+    let mut found = false;
+    for_each_node(plan, |node| {
+        found |= matches!(node, LogicalPlan::Subquery(_));
+        Ok(())
+    })?;
+    Ok(found)
 }
 
 fn count_nodes(plan: &LogicalPlan) -> Result<usize> {

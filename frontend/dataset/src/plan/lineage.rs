@@ -12,8 +12,8 @@ use datafusion::error::Result;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNodeCore, lit};
 
+use super::Key;
 use super::order::{self, column_at, project};
-use super::{Key, for_each_node};
 
 /// A leaf that analysis expands to a key's plan, reading the caches beneath it but never itself.
 #[derive(Clone)]
@@ -48,14 +48,15 @@ pub(super) fn as_stored(plan: LogicalPlan, key: &Key) -> Result<LogicalPlan> {
 
 /// The schema of `stored` if optimising it lets nulls into a column that analysis says has none.
 ///
-/// That happens as subqueries become outer joins.
+/// That happens as subqueries become outer joins, and as `coalesce` becomes `CASE`.
 pub(super) fn widened_schema(
     stored: &LogicalPlan,
     state: &SessionState,
 ) -> Result<Option<DFSchemaRef>> {
     // If it cannot be optimised, its fill will say so.
     let optimise = || state.optimizer().optimize(stored.clone(), state, |_, _| {}).ok();
-    let Some(optimised) = has_subquery(stored)?.then(optimise).flatten() else {
+    let can_widen = stored.schema().fields().iter().any(|field| !field.is_nullable());
+    let Some(optimised) = can_widen.then(optimise).flatten() else {
         return Ok(None);
     };
     let analysed = stored.schema();
@@ -65,15 +66,6 @@ pub(super) fn widened_schema(
     });
     let schema = DFSchema::new_with_metadata(fields.collect(), analysed.metadata().clone())?;
     Ok((schema.fields() != analysed.fields()).then(|| Arc::new(schema)))
-}
-
-pub(super) fn has_subquery(plan: &LogicalPlan) -> Result<bool> {
-    let mut found = false;
-    for_each_node(plan, |node| {
-        found |= matches!(node, LogicalPlan::Subquery(_));
-        Ok(())
-    })?;
-    Ok(found)
 }
 
 /// A join may have `a.id` and `b.id`; a table may not.

@@ -1,6 +1,8 @@
 //! Turning runs of records into bytes, and reading blocks of them.
 
 use std::any::type_name;
+use std::borrow::Cow;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -18,6 +20,18 @@ pub trait RecordCodec<T>: Send + Sync {
 
     /// Reads all the records that `encode` wrote, of which there were `count`.
     fn decode(&self, bytes: &[u8], count: usize) -> Result<Vec<T>, BoxError>;
+
+    /// Gives the same records one at a time, until `take` breaks off. A codec that can do so
+    /// without holding them all is read faster.
+    fn decode_each(
+        &self,
+        bytes: &[u8],
+        count: usize,
+        take: &mut dyn FnMut(T) -> ControlFlow<()>,
+    ) -> Result<(), BoxError> {
+        let _ = self.decode(bytes, count)?.into_iter().try_for_each(take);
+        Ok(())
+    }
 }
 
 pub(crate) struct Postcard;
@@ -29,6 +43,15 @@ impl<T: Portable> RecordCodec<T> for Postcard {
 
     fn decode(&self, bytes: &[u8], _: usize) -> Result<Vec<T>, BoxError> {
         serial::from_bytes(bytes)
+    }
+
+    fn decode_each(
+        &self,
+        bytes: &[u8],
+        _: usize,
+        take: &mut dyn FnMut(T) -> ControlFlow<()>,
+    ) -> Result<(), BoxError> {
+        serial::each_from_bytes(bytes, take)
     }
 }
 
@@ -42,6 +65,48 @@ pub(crate) struct Header {
 impl Chunk for Header {
     fn memory_size(&self) -> usize {
         0
+    }
+}
+
+impl Header {
+    fn raw(self, bytes: &[u8]) -> Result<Cow<'_, [u8]>, BoxError> {
+        Ok(if self.is_compressed { serial::decompress(bytes)?.into() } else { bytes.into() })
+    }
+
+    fn expect(self, read: usize) -> Result<(), BoxError> {
+        if read != self.count {
+            return Err(format!("{} records were written, and {read} were read", self.count).into());
+        }
+        Ok(())
+    }
+}
+
+/// A chunk's second section, when that is asked for alone: its records, not yet decoded.
+struct Body<T> {
+    codec: Arc<dyn RecordCodec<T>>,
+    bytes: Bytes,
+}
+
+impl<T: Record> Chunk for Body<T> {
+    fn memory_size(&self) -> usize {
+        self.bytes.len()
+    }
+}
+
+impl<T: Record> Body<T> {
+    /// The outer error is the block's, and the inner one the sink's.
+    fn send(&self, header: Header, sink: &mut dyn Sink<T>) -> Result<Flow, BoxError> {
+        let (mut flow, mut read) = (Ok(()), 0);
+        self.codec.decode_each(&header.raw(&self.bytes)?, header.count, &mut |record| {
+            read += 1;
+            let Err(stop) = sink.give(record) else { return ControlFlow::Continue(()) };
+            flow = Err(stop);
+            ControlFlow::Break(())
+        })?;
+        if flow.is_ok() {
+            header.expect(read)?;
+        }
+        Ok(flow)
     }
 }
 
@@ -69,13 +134,8 @@ impl<T: Storable> Packer<T> {
     }
 
     pub fn unpack(&self, header: Header, bytes: &[u8]) -> Result<Vec<T>, BoxError> {
-        let raw = header.is_compressed.then(|| serial::decompress(bytes)).transpose()?;
-        let records = self.codec.decode(raw.as_deref().unwrap_or(bytes), header.count)?;
-        if records.len() != header.count {
-            let (written, read) = (header.count, records.len());
-            return Err(format!("{written} records were written, and {read} were read").into());
-        }
-        Ok(records)
+        let records = self.codec.decode(&header.raw(bytes)?, header.count)?;
+        header.expect(records.len()).map(|()| records)
     }
 
     /// Tries a record both ways, so that a type that cannot be read back is refused at once, and
@@ -95,13 +155,13 @@ impl<T: Storable> BlockCodec for Packer<T> {
     }
 
     fn decode(&self, sections: Vec<Option<Bytes>>) -> Result<Arc<dyn Chunk>, BoxError> {
-        let [Some(header), bytes] = &sections[..] else {
-            return Err("a chunk of records has a header and a body".into());
-        };
-        let header = serial::from_bytes(header)?;
-        Ok(match bytes {
-            Some(bytes) => Arc::new(Records::measured(self.unpack(header, bytes)?)),
-            None => Arc::new(header),
+        Ok(match &sections[..] {
+            [Some(header), Some(body)] => {
+                Arc::new(Records::measured(self.unpack(serial::from_bytes(header)?, body)?))
+            }
+            [Some(header), None] => Arc::new(serial::from_bytes::<Header>(header)?),
+            [None, Some(body)] => Arc::new(Body { codec: self.codec.clone(), bytes: body.clone() }),
+            _ => return Err("a chunk of records has a header and a body".into()),
         })
     }
 }
@@ -113,15 +173,22 @@ pub(crate) fn read_chunks<T: Record>(
     sink: &mut dyn Sink<T>,
     lost: impl Fn(StorageError) -> Stop,
 ) -> Flow {
+    let misread = |cause| {
+        block.forget();
+        lost(StorageError::Decode(block.id().clone(), cause))
+    };
     for index in chunks {
-        let sections: &[usize] = if sink.tally().is_some() { &[0] } else { &[0, 1] };
-        let chunk = block.chunk_sections(index, sections).map_err(&lost)?;
-        if let (Some(header), Some(tally)) = (chunk.downcast_ref::<Header>(), sink.tally()) {
-            *tally += header.count as u64;
-            continue;
+        // A level that keeps values gives the records, whatever is asked for.
+        let first = block.chunk_sections(index, &[0]).map_err(&lost)?;
+        match (first.downcast_ref::<Header>(), sink.tally()) {
+            (None, _) => Records::of(first).map_err(misread)?.send(sink)?,
+            (Some(header), Some(tally)) => *tally += header.count as u64,
+            (Some(&header), None) => {
+                let body = block.chunk_sections(index, &[1]).map_err(&lost)?;
+                let body = body.downcast_ref::<Body<T>>().ok_or("it holds another type".into());
+                body.and_then(|body| body.send(header, sink)).map_err(misread)??;
+            }
         }
-        let misread = |cause| lost(StorageError::Decode(block.id().clone(), cause));
-        Records::of(chunk).map_err(misread)?.send(sink)?;
     }
     Ok(())
 }
