@@ -49,6 +49,10 @@ impl Both {
 fn random_queries_give_the_oracles_answers_whatever_is_cached_changed_or_lost() {
     let counts = check(30, Context::builder);
     println!("{counts}");
+    // One scenario that is being replayed says nothing of the shares.
+    if std::env::var_os("CHARCLOTH_TEST_SEED").is_some() {
+        return;
+    }
     assert!(counts.cached * 3 > counts.cases * 2, "too few read a cache: {counts}");
     assert!(counts.with_rows * 3 > counts.cases * 2, "too few have rows: {counts}");
     assert!(counts.refused * 10 < counts.cases, "too many are refused: {counts}");

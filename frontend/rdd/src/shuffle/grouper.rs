@@ -48,6 +48,11 @@ impl<'a, K: Key, C: Storable> Grouper<'a, K, C> {
         if self.table.insert(record, create, add) { Ok(()) } else { self.spill() }
     }
 
+    /// Every key so far, unless some have spilled.
+    pub fn in_memory(&self) -> Option<&Table<'a, K, C>> {
+        (self.spilled == 0).then_some(&self.table)
+    }
+
     /// Pushes each key with its value. `merge` adds a later part of a value to an earlier one.
     pub fn finish(mut self, merge: impl Fn(&mut C, Cow<C>), sink: &mut dyn Sink<(K, C)>) -> Flow {
         if self.spilled == 0 {

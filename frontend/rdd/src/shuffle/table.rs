@@ -68,6 +68,13 @@ impl<'a, K: Key, C: Storable> Table<'a, K, C> {
         }
     }
 
+    #[inline]
+    pub fn get(&self, key: &K) -> Option<&C> {
+        let entry = |&at: &u32| &self.entries[at as usize];
+        let found = self.positions.find(self.hasher.hash_one(key), |at| entry(at).0 == *key);
+        found.map(|at| &entry(at).1)
+    }
+
     /// Takes the entries. The allowance stays, for those that come next.
     pub fn drain(&mut self) -> Vec<(K, C)> {
         self.positions = HashTable::new();

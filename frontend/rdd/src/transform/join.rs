@@ -1,88 +1,13 @@
 //! Bringing together the values that two RDDs have for each key.
 
 use std::borrow::Cow;
-use std::mem;
 
-use get_size2::GetSize;
-use serde::{Deserialize, Serialize};
-
+use super::sides::{Side, Sides, product};
 use crate::lineage::Lineage;
-use crate::shuffle::Grouper;
+use crate::run::Attempt;
+use crate::shuffle::{ByKey, Grouper, Sorter};
 use crate::sink::{Flow, Sink};
 use crate::{Key, Partitioning, Rdd, Record, Storable};
-
-/// One side's values for a key. Most keys have one, which then needs no allocation.
-#[derive(Clone, Default, Serialize, Deserialize, GetSize)]
-enum Side<T> {
-    #[default]
-    Empty,
-    One(T),
-    Many(Vec<T>),
-}
-
-type Sides<V, W> = (Side<V>, Side<W>);
-
-impl<T: Record> Side<T> {
-    #[inline]
-    fn push(&mut self, value: T) {
-        *self = match mem::take(self) {
-            Self::Empty => Self::One(value),
-            Self::One(first) => Self::Many(vec![first, value]),
-            Self::Many(mut values) => {
-                values.push(value);
-                Self::Many(values)
-            }
-        }
-    }
-
-    fn append(&mut self, later: Self) {
-        later.into_vec().into_iter().for_each(|value| self.push(value));
-    }
-
-    fn into_vec(self) -> Vec<T> {
-        match self {
-            Self::Empty => Vec::new(),
-            Self::One(value) => vec![value],
-            Self::Many(values) => values,
-        }
-    }
-
-    /// For the side of an outer join that may have no value.
-    fn optional(self) -> Side<Option<T>> {
-        match self {
-            Self::Empty => Side::One(None),
-            Self::One(value) => Side::One(Some(value)),
-            Self::Many(values) => Side::Many(values.into_iter().map(Some).collect()),
-        }
-    }
-}
-
-/// Pushes every pairing of a key's values.
-#[inline]
-fn product<K: Record, V: Record, W: Record>(
-    key: K,
-    sides: Sides<V, W>,
-    sink: &mut dyn Sink<(K, (V, W))>,
-) -> Flow {
-    match sides {
-        (Side::Empty, _) | (_, Side::Empty) => Ok(()),
-        (Side::One(left), Side::One(right)) => sink.give((key, (left, right))),
-        (left, right) => {
-            let right = right.into_vec();
-            let Some(first) = right.first() else { return Ok(()) };
-            for left in left.into_vec() {
-                // One pair is lent again and again, so the key and the left value are not cloned.
-                let mut pair = (key.clone(), (left, first.clone()));
-                sink.lend(&pair)?;
-                for right in &right[1..] {
-                    pair.1.1.clone_from(right);
-                    sink.lend(&pair)?;
-                }
-            }
-            Ok(())
-        }
-    }
-}
 
 /// A pair for each key of either RDD, or for each pairing of their values.
 type Joined<K, V, W> = Rdd<(K, (V, W))>;
@@ -98,18 +23,17 @@ impl<K: Key, V: Storable> Rdd<(K, V)> {
         })
     }
 
-    /// Each pairing of a key's values in this RDD with its values in `other`.
+    /// Each pairing of a key's values in this RDD with its values in `other`, in this RDD's order
+    /// within each partition. Only `other` is held in memory, so it should be the smaller.
     #[track_caller]
     pub fn join<W: Storable>(&self, other: &Rdd<(K, W)>) -> Joined<K, V, W> {
-        self.group_with("join", other, product)
+        self.look_up("join", other, |right| right)
     }
 
     /// Like [`join`](Self::join), and keeps the pairs whose key `other` lacks.
     #[track_caller]
     pub fn left_outer_join<W: Storable>(&self, other: &Rdd<(K, W)>) -> Joined<K, V, Option<W>> {
-        self.group_with("left_outer_join", other, |key, (left, right), sink| {
-            product(key, (left, right.optional()), sink)
-        })
+        self.look_up("left_outer_join", other, Side::optional)
     }
 
     /// Like [`join`](Self::join), and keeps the pairs of `other` whose key this RDD lacks.
@@ -138,44 +62,83 @@ impl<K: Key, V: Storable> Rdd<(K, V)> {
         other: &Rdd<(K, W)>,
         emit: impl Fn(K, Sides<V, W>, &mut dyn Sink<U>) -> Flow + Send + Sync + 'static,
     ) -> Rdd<U> {
+        let (left, right, lineage) = self.beside(operation, other);
+        left.derive(lineage, move |left, attempt, partition, sink| {
+            let mut groups = Grouper::new(attempt);
+            left.read_batched(attempt, partition, |pair| groups.insert_left(pair))?;
+            right.read_batched(attempt, partition, |pair| groups.insert_right(pair))?;
+            groups.each_key(attempt, |key, sides| emit(key, sides, sink))
+        })
+    }
+
+    /// Streams this RDD past a table of `other`. `partners` makes a key's values in `other` into
+    /// what each of its values here is paired with.
+    #[track_caller]
+    fn look_up<W: Storable, R: Storable>(
+        &self,
+        operation: &'static str,
+        other: &Rdd<(K, W)>,
+        partners: impl Fn(Side<W>) -> Side<R> + Send + Sync + 'static,
+    ) -> Joined<K, V, R> {
+        let (left, right, lineage) = self.beside(operation, other);
+        left.derive(lineage, move |left, attempt, partition, sink| {
+            let mut groups = Grouper::new(attempt);
+            right.read_batched(attempt, partition, |pair| groups.insert_right(pair))?;
+            let Some(table) = groups.in_memory() else {
+                return left.join_spilled(attempt, partition, groups, &partners, sink);
+            };
+            let mut probe = attempt.each(|pair: Cow<(K, V)>| {
+                match partners(table.get(&pair.0).map(|sides| sides.1.clone()).unwrap_or_default())
+                {
+                    Side::Empty => Ok(()),
+                    found => {
+                        let (key, value) = pair.into_owned();
+                        product(key, (Side::One(value), found), sink)
+                    }
+                }
+            });
+            left.read(attempt, partition, &mut probe)
+        })
+    }
+
+    /// Groups both sides on disk, and sorts the pairs into the order that streaming gives them.
+    fn join_spilled<W: Storable, R: Storable>(
+        &self,
+        attempt: &Attempt,
+        partition: usize,
+        mut groups: Grouper<K, Sides<(u64, V), W>>,
+        partners: impl Fn(Side<W>) -> Side<R>,
+        sink: &mut dyn Sink<(K, (V, R))>,
+    ) -> Flow {
+        type Placed<K, V, R> = (K, ((u64, V), R));
+        let mut place = 0;
+        self.read_batched(attempt, partition, |pair| {
+            let (key, value) = pair.into_owned();
+            place += 1;
+            groups.insert_left(Cow::Owned((key, (place, value))))
+        })?;
+        let by_place = ByKey(|(_, ((place, _), _)): &Placed<K, V, R>| *place);
+        let mut sorter = Sorter::new(attempt, &by_place);
+        let mut sort = attempt.each(|pair: Cow<Placed<K, V, R>>| sorter.push(pair.into_owned()));
+        groups.each_key(attempt, |key, (left, right)| {
+            product(key, (left, partners(right)), &mut sort)
+        })?;
+        sorter.finish(|(key, ((_, value), partner))| sink.give((key, (value, partner))))
+    }
+
+    /// Both RDDs placed alike, and the lineage of a step that reads them.
+    #[track_caller]
+    fn beside<W: Storable>(
+        &self,
+        operation: &'static str,
+        other: &Rdd<(K, W)>,
+    ) -> (Self, Rdd<(K, W)>, Lineage) {
         let known = [other.partitioning(), self.partitioning()].into_iter().flatten();
         let widest = self.node().width.max(other.node().width).max(1);
         let partitioning = known.max_by_key(Partitioning::partitions).unwrap_or(widest.into());
         let (left, right) =
             (self.partition_by(partitioning.clone()), other.partition_by(partitioning));
-
         let lineage = Lineage::keeping_keys(operation, &left).also_reading(&right);
-        left.derive(lineage, move |left, attempt, partition, sink| {
-            let mut groups = Grouper::<K, Sides<V, W>>::new(attempt);
-            left.read_batched(
-                attempt,
-                partition,
-                #[inline(always)]
-                |pair| {
-                    let create = |value: Cow<V>| (Side::One(value.into_owned()), Side::Empty);
-                    groups.insert(pair, create, |sides, value| sides.0.push(value.into_owned()))
-                },
-            )?;
-            right.read_batched(
-                attempt,
-                partition,
-                #[inline(always)]
-                |pair| {
-                    let create = |value: Cow<W>| (Side::Empty, Side::One(value.into_owned()));
-                    groups.insert(pair, create, |sides, value| sides.1.push(value.into_owned()))
-                },
-            )?;
-
-            let merge = |sides: &mut Sides<V, W>, later: Cow<Sides<V, W>>| {
-                let later = later.into_owned();
-                sides.0.append(later.0);
-                sides.1.append(later.1);
-            };
-            let mut emit = attempt.each(|group: Cow<(K, Sides<V, W>)>| {
-                let (key, sides) = group.into_owned();
-                emit(key, sides, sink)
-            });
-            groups.finish(merge, &mut emit)
-        })
+        (left, right, lineage)
     }
 }

@@ -7,6 +7,7 @@ mod partitions;
 mod records;
 mod regroup;
 mod sample;
+mod sides;
 mod sort;
 mod union;
 
