@@ -69,6 +69,23 @@ fn a_spilled_join_gives_the_same_pairs_in_the_same_order() {
 }
 
 #[test]
+fn a_streamed_join_keeps_its_order_when_its_table_spills() {
+    let sides =
+        |app: &App| (scattered(app, 6000, 3000).partition_by(1), scattered(app, 4000, 2000));
+    let inner = same_when_spilled(10, |app| {
+        let (left, right) = sides(app);
+        left.join(&right)
+    });
+    assert_eq!(inner.len(), 2000 * 2 * 2);
+    assert!(inner.is_sorted_by_key(|(_, values)| *values));
+    let outer = same_when_spilled(10, |app| {
+        let (left, right) = sides(app);
+        left.left_outer_join(&right)
+    });
+    assert_eq!(outer.len(), inner.len() + 1000 * 2);
+}
+
+#[test]
 fn a_spilled_sort_is_stable() {
     let pairs = same_when_spilled(20, |app| scattered(app, 24_000, 50).sort_by(|pair| pair.0));
     assert!(pairs.len() == 24_000 && pairs.is_sorted());
