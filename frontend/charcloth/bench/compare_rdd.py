@@ -18,6 +18,8 @@ SPARK_SETTINGS = {
 COMMON_SETTINGS = ["spark.ui.enabled=false", "spark.driver.host=127.0.0.1", "spark.ui.showConsoleProgress=false"]
 # These are shown, and left out of the geometric mean of fills, rereads and programs.
 APART = ("broadcast", "one job")
+BY_HAND = ", by hand"
+COMPACT = ", in compact strings"
 
 
 @dataclass
@@ -46,25 +48,27 @@ def run_spark(shell: Path, settings: list[str]) -> dict[str, Figure]:
 
 
 def show(ours: dict[str, Figure], sparks: list[dict[str, Figure]]) -> None:
-    print(f"{'':52}{'charcloth':>10}" + "".join(f"{name:>10}" for name in SPARK_SETTINGS) + "  best / ours")
-    ratios = []
+    print(f"{'':58}{'charcloth':>10}" + "".join(f"{name:>10}" for name in SPARK_SETTINGS) + "  best / ours")
+    ratios = {}
     for name, figure in ours.items():
-        row = f"{name:47}{figure.unit:>5}{figure.value:10.2f}"
-        if theirs := [spark[name].value for spark in sparks if name in spark]:
-            ratio = min(theirs) / figure.value
-            row += "".join(f"{value:10.1f}" for value in theirs) + f"{ratio:12.2f}x"
-            if figure.unit == "ms" and not name.startswith(APART):
-                ratios.append(ratio)
-        elif ", by hand" in name:
+        row = f"{name:53}{figure.unit:>5}{figure.value:10.2f}"
+        if BY_HAND in name:
             row += f"  the RDD takes {ours[program(name)].value / figure.value:.2f}x this"
+        elif theirs := [spark[program(name)].value for spark in sparks if program(name) in spark]:
+            row += "".join(f"{value:10.1f}" for value in theirs) + f"{min(theirs) / figure.value:12.2f}x"
+            if figure.unit == "ms" and not name.startswith(APART):
+                ratios[name] = min(theirs) / figure.value
         else:
             row += f"  {figure.answer}"
         print(row)
-    print(f"geometric mean of {len(ratios)} fills, rereads and programs: {statistics.geometric_mean(ratios):.2f}x")
+    for label, variant in (("String", ""), ("compact strings", COMPACT)):
+        chosen = [ratios.get(name + variant, ratio) for name, ratio in ratios.items() if name == program(name)]
+        print(f"geometric mean of {len(chosen)}, users in {label}: {statistics.geometric_mean(chosen):.2f}x")
 
 
 def program(name: str) -> str:
-    return name.partition(", by hand")[0]
+    """Spark's name for the work, of which ours may be a variant."""
+    return name.partition(BY_HAND)[0].removesuffix(COMPACT)
 
 
 def wrong_answers(ours: dict[str, Figure], spark: dict[str, Figure]) -> list[str]:

@@ -13,7 +13,7 @@ const MAX_RATIO: usize = 255;
 
 /// Compresses `raw`, if that saves an eighth of it and it is under 4 GiB.
 ///
-/// A few samples are tried first, so incompressible input costs almost nothing.
+/// A few samples of a long input are tried first, so incompressible input costs almost nothing.
 pub fn compress(raw: &[u8]) -> Option<Vec<u8>> {
     if u32::try_from(raw.len()).is_err() || !looks_compressible(raw) {
         return None;
@@ -37,10 +37,11 @@ pub fn decompress(packed: &[u8]) -> Result<Vec<u8>, BoxError> {
 
 fn looks_compressible(raw: &[u8]) -> bool {
     let stride = raw.len() / SAMPLES;
-    if stride <= MIN_SAMPLE_SIZE {
+    // Samples of anything shorter would be a large share of the work that they are to save.
+    if stride < 16 * MIN_SAMPLE_SIZE {
         return true;
     }
-    let size = (stride / 16).clamp(MIN_SAMPLE_SIZE, MAX_SAMPLE_SIZE);
+    let size = (stride / 16).min(MAX_SAMPLE_SIZE);
     let samples = raw.chunks_exact(stride).map(|part| &part[(stride - size) / 2..][..size]);
     let packed: usize = samples.map(|sample| block::compress(sample).len()).sum();
     // A sample has less history to match than the whole, so half the saving is enough.

@@ -4,6 +4,7 @@ use std::array;
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use compact_str::{CompactString, format_compact};
 use get_size2::GetSize;
 use serde::{Deserialize, Serialize};
 
@@ -14,11 +15,10 @@ pub const PAGES: i64 = 200_000;
 const CITIES: [&str; 5] = ["Beijing", "Shanghai", "Guangzhou", "Shenzhen", "Hangzhou"];
 
 #[derive(Clone, Serialize, Deserialize, GetSize)]
-pub struct User {
+pub struct User<Name, City> {
     id: i64,
-    pub name: String,
-    /// As on the JVM, new users share five strings, and each user that is decoded has its own.
-    pub city: Cow<'static, str>,
+    pub name: Name,
+    pub city: City,
 }
 
 /// SplitMix64's finaliser: the same inputs in any language.
@@ -29,8 +29,14 @@ fn mix(i: i64) -> i64 {
     ((z ^ (z >> 31)) >> 1) as i64
 }
 
-pub fn user(&id: &i64) -> User {
+/// As on the JVM, new users share five cities, and each user that is decoded has its own.
+pub fn user(&id: &i64) -> User<String, Cow<'static, str>> {
     User { id, name: format!("user_{id}"), city: CITIES[id as usize % 5].into() }
+}
+
+/// The same in strings that hold short text in place, and so allocate nothing.
+pub fn compact_user(&id: &i64) -> User<CompactString, CompactString> {
+    User { id, name: format_compact!("user_{id}"), city: CITIES[id as usize % 5].into() }
 }
 
 pub fn line(&i: &i64) -> String {

@@ -22,7 +22,9 @@ mod word_count;
 use std::sync::Arc;
 
 use charcloth::prelude::*;
+use charcloth::rdd::Storable;
 
+use inputs::User;
 use report::{figure, is_wanted, report};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -33,9 +35,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 #[tokio::main]
 async fn main() -> Result<()> {
     let ctx = Context::builder().memory("8g").build().await?;
-    users(&ctx, "MEMORY_ONLY", StorageLevel::MEMORY_ONLY).await?;
-    users(&ctx, "MEMORY_ONLY_SER", StorageLevel::MEMORY_ONLY_SER).await?;
-    users(&ctx, "DISK_ONLY", StorageLevel::DISK_ONLY).await?;
+    for level in ["MEMORY_ONLY", "MEMORY_ONLY_SER", "DISK_ONLY"] {
+        users(&ctx, level, "", inputs::user).await?;
+        users(&ctx, level, ", in compact strings", inputs::compact_user).await?;
+    }
 
     let tiny = ctx.range(0..1000, 4).cache();
     report("one job on a tiny cached RDD", async || Ok(tiny.count().await?)).await?;
@@ -47,9 +50,15 @@ async fn main() -> Result<()> {
     limits::run().await
 }
 
-async fn users(ctx: &Context, name: &str, level: StorageLevel) -> Result<()> {
-    let fresh = || ctx.range(0..1_000_000, 4).map(inputs::user).persist(level);
-    report(&format!("users {name} fill"), async || {
+async fn users<Name: Storable + AsRef<str>, City: Storable + AsRef<str>>(
+    ctx: &Context,
+    name: &str,
+    variant: &str,
+    user: impl Fn(&i64) -> User<Name, City> + Copy + Send + Sync + 'static,
+) -> Result<()> {
+    let level = name.parse()?;
+    let fresh = || ctx.range(0..1_000_000, 4).map(user).persist(level);
+    report(&format!("users {name} fill{variant}"), async || {
         let users = fresh()?;
         let count = users.count().await?;
         users.unpersist_and_wait().await?;
@@ -58,15 +67,15 @@ async fn users(ctx: &Context, name: &str, level: StorageLevel) -> Result<()> {
     .await?;
 
     let users = fresh()?;
-    report(&format!("users {name} reread"), async || {
-        let in_city = users.filter(|user| user.city == "Hangzhou");
-        Ok(in_city.map(|user| user.name.len()).fold(0, |a, b| a + b).await?)
+    report(&format!("users {name} reread{variant}"), async || {
+        let in_city = users.filter(|user| user.city.as_ref() == "Hangzhou");
+        Ok(in_city.map(|user| user.name.as_ref().len()).fold(0, |a, b| a + b).await?)
     })
     .await?;
     let info = users.storage_info().await?;
     if info.cached_partitions > 0 {
         let size = (info.memory_bytes + info.disk_bytes) as f64 / f64::from(1 << 20);
-        figure(&format!("users {name} size"), size, "MiB", "");
+        figure(&format!("users {name} size{variant}"), size, "MiB", "");
     }
     Ok(users.unpersist_and_wait().await?)
 }
