@@ -6,6 +6,7 @@ mod constant_filter;
 mod fence;
 mod field_access;
 mod float_extremes;
+mod padded_runs;
 mod pushdown;
 mod repeated_projection;
 mod top_groups;
@@ -25,6 +26,7 @@ use self::constant_filter::KeepFiltersAboveTotals;
 use self::fence::Fenced;
 use self::field_access::LeaveStuckFieldAccesses;
 use self::float_extremes::OrderFloatExtremes;
+use self::padded_runs::DecodeRunsInOuterJoins;
 use self::repeated_projection::KeepRepeatedProjections;
 use self::unsorted_merge::SortBeforeMerging;
 use self::unwrapped_cast::KeepLossyCasts;
@@ -32,6 +34,7 @@ use self::unwrapped_cast::KeepLossyCasts;
 type Plan = Arc<dyn ExecutionPlan>;
 
 pub(crate) fn install(builder: &mut SessionStateBuilder) {
+    builder.analyzer().get_or_insert_default().rules.insert(0, Arc::new(DecodeRunsInOuterJoins));
     let rules = &mut builder.optimizer().get_or_insert_default().rules;
     if let Some(place) = rules.iter().position(|rule| rule.name() == "optimize_projections") {
         rules.insert(place, Arc::new(KeepRepeatedProjections));

@@ -156,3 +156,19 @@ async fn a_union_is_sorted_though_one_side_has_a_constant_key() {
     let sql = format!("SELECT y, x FROM ({union}) AS u ORDER BY y DESC");
     assert_eq!(rows(&ctx, &sql).await, ["7,2", "2,2", "1,1"]);
 }
+
+#[tokio::test]
+async fn an_outer_join_pads_a_run_end_encoded_column_with_nulls() {
+    let ctx = context().await;
+    let runs = r#"'RunEndEncoded("run_ends": non-null Int32, "values": Utf8)'"#;
+    let table = format!(
+        "CREATE TABLE t AS SELECT column1 AS id, arrow_cast(column2, {runs}) AS s
+         FROM (VALUES (1, 'a'), (2, 'b'))"
+    );
+    for statement in [&table, "CACHE TABLE t"] {
+        rows(&ctx, statement).await;
+        let query = "SELECT l.id, CAST(l.s AS VARCHAR), CAST(r.s AS VARCHAR)
+                     FROM t l FULL JOIN t r ON l.id = r.id + 1 AND r.s <> 'x' ORDER BY 1";
+        assert_eq!(rows(&ctx, query).await, ["1,a,NULL", "2,b,a", "NULL,NULL,b"]);
+    }
+}
