@@ -6,6 +6,7 @@ mod constant_filter;
 mod fence;
 mod field_access;
 mod float_extremes;
+mod lost_tie_breaks;
 mod padded_runs;
 mod pushdown;
 mod repeated_projection;
@@ -26,6 +27,7 @@ use self::constant_filter::KeepFiltersAboveTotals;
 use self::fence::Fenced;
 use self::field_access::LeaveStuckFieldAccesses;
 use self::float_extremes::OrderFloatExtremes;
+use self::lost_tie_breaks::KeepTieBreaks;
 use self::padded_runs::DecodeRunsInOuterJoins;
 use self::repeated_projection::KeepRepeatedProjections;
 use self::unsorted_merge::SortBeforeMerging;
@@ -53,6 +55,7 @@ pub(crate) fn install(builder: &mut SessionStateBuilder) {
     }
     let rules = &mut builder.physical_optimizers().get_or_insert_default().rules;
     rules.insert(0, Arc::new(OrderFloatExtremes));
+    rules.insert(0, Arc::new(KeepTieBreaks));
     if let Some(place) = rules.iter().position(|rule| rule.name() == "SanityCheckPlan") {
         rules.insert(place, Arc::new(SortBeforeMerging));
     }

@@ -172,3 +172,17 @@ async fn an_outer_join_pads_a_run_end_encoded_column_with_nulls() {
         assert_eq!(rows(&ctx, query).await, ["1,a,NULL", "2,b,a", "NULL,NULL,b"]);
     }
 }
+
+#[tokio::test]
+async fn a_sort_above_a_limit_leaves_it_its_tie_breaks() {
+    let ctx = context().await;
+    let table = "CREATE TABLE t (a INT NOT NULL, b INT) AS VALUES (1, 1), (1, 2), (1, 3), (2, 4)";
+    for statement in [table, "CACHE TABLE t"] {
+        rows(&ctx, statement).await;
+        let query = "SELECT * FROM (SELECT * FROM t ORDER BY a, b DESC LIMIT 2)
+                     ORDER BY a NULLS FIRST";
+        let mut found = rows(&ctx, query).await;
+        found.sort();
+        assert_eq!(found, ["1,2", "1,3"]);
+    }
+}
