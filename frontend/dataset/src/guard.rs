@@ -6,10 +6,12 @@ mod constant_filter;
 mod fence;
 mod field_access;
 mod float_extremes;
-mod lost_tie_breaks;
 mod padded_runs;
 mod pushdown;
 mod repeated_projection;
+mod sorted_limit;
+mod supervised;
+mod swapped_names;
 mod top_groups;
 mod unsorted_merge;
 mod unwrapped_cast;
@@ -19,24 +21,23 @@ use std::sync::Arc;
 
 use datafusion::execution::SessionStateBuilder;
 use datafusion::physical_optimizer::aggregate_statistics::AggregateStatistics;
+use datafusion::physical_optimizer::ensure_requirements::EnsureRequirements;
 use datafusion::physical_optimizer::filter_pushdown::FilterPushdown;
 use datafusion::physical_optimizer::topk_aggregation::TopKAggregation;
 use datafusion::physical_plan::ExecutionPlan;
 
-use self::constant_filter::KeepFiltersAboveTotals;
 use self::fence::Fenced;
-use self::field_access::LeaveStuckFieldAccesses;
 use self::float_extremes::OrderFloatExtremes;
-use self::lost_tie_breaks::KeepTieBreaks;
-use self::padded_runs::DecodeRunsInOuterJoins;
+use self::padded_runs::PadInLists;
 use self::repeated_projection::KeepRepeatedProjections;
+use self::supervised::Supervised;
+pub(crate) use self::swapped_names::statement_to_plan;
 use self::unsorted_merge::SortBeforeMerging;
 use self::unwrapped_cast::KeepLossyCasts;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
 pub(crate) fn install(builder: &mut SessionStateBuilder) {
-    builder.analyzer().get_or_insert_default().rules.insert(0, Arc::new(DecodeRunsInOuterJoins));
     let rules = &mut builder.optimizer().get_or_insert_default().rules;
     if let Some(place) = rules.iter().position(|rule| rule.name() == "optimize_projections") {
         rules.insert(place, Arc::new(KeepRepeatedProjections));
@@ -44,18 +45,17 @@ pub(crate) fn install(builder: &mut SessionStateBuilder) {
     if let Some(place) = rules.iter().position(|rule| rule.name() == "simplify_expressions") {
         rules.insert(place, Arc::new(KeepLossyCasts));
     }
+    rules.push(Arc::new(PadInLists));
     for rule in rules {
-        match rule.name() {
-            "push_down_filter" => *rule = Arc::new(KeepFiltersAboveTotals(Arc::clone(rule))),
-            "push_down_leaf_projections" => {
-                *rule = Arc::new(LeaveStuckFieldAccesses(Arc::clone(rule)))
-            }
-            _ => {}
-        }
+        let supervise = match rule.name() {
+            "push_down_filter" => constant_filter::keep_above_totals,
+            "push_down_leaf_projections" => field_access::leave_if_stuck,
+            _ => continue,
+        };
+        *rule = Arc::new(Supervised { rule: Arc::clone(rule), supervise });
     }
     let rules = &mut builder.physical_optimizers().get_or_insert_default().rules;
     rules.insert(0, Arc::new(OrderFloatExtremes));
-    rules.insert(0, Arc::new(KeepTieBreaks));
     if let Some(place) = rules.iter().position(|rule| rule.name() == "SanityCheckPlan") {
         rules.insert(place, Arc::new(SortBeforeMerging));
     }
@@ -67,6 +67,8 @@ pub(crate) fn install(builder: &mut SessionStateBuilder) {
             (cast_bounds::casts, None)
         } else if any.is::<TopKAggregation>() {
             (top_groups::misleads_top_groups, None)
+        } else if any.is::<EnsureRequirements>() {
+            (sorted_limit::picks_rows_by_place, None)
         } else {
             continue;
         };

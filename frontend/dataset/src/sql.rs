@@ -11,6 +11,7 @@ use datafusion::prelude::{DataFrame, SessionContext};
 
 use self::parser::{Command, Statement};
 use crate::catalog::Table;
+use crate::guard;
 use crate::info::CacheInfo;
 use crate::manager::CacheManager;
 
@@ -29,7 +30,9 @@ impl CacheManager {
                 Box::pin(self.run(command, session, &state)).await?;
                 LogicalPlanBuilder::empty(false).build()?
             }
-            Statement::DataFusion(statement) => state.statement_to_plan(*statement).await?,
+            Statement::DataFusion(statement) => {
+                guard::statement_to_plan(*statement, &state).await?
+            }
         };
         match plan {
             LogicalPlan::Ddl(ddl) => {

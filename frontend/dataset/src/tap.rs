@@ -90,8 +90,9 @@ impl ExecutionPlan for TapExec {
         vec![&self.input]
     }
 
+    /// A fence denies it, or sorts would be moved beneath it.
     fn maintains_input_order(&self) -> Vec<bool> {
-        vec![true]
+        vec![!matches!(self.role, Role::Fence)]
     }
 
     fn benefits_from_input_partitioning(&self) -> Vec<bool> {

@@ -50,10 +50,12 @@ fn join(rng: &mut TestRng, left: Select, right: Select) -> Option<Relation> {
     }
     let kind =
         pick(rng, &["INNER", "INNER", "INNER", "LEFT", "RIGHT", "FULL", "LEFT SEMI", "LEFT ANTI"]);
-    // The oracle pads a run-end encoded column with one of its values, and not with NULL.
+    // The oracle pads runs and dense unions with one of their values, and not with NULL.
     let mut all = left.from.columns.iter().chain(&right.from.columns);
-    let has_runs = all.any(|column| column.data_type.to_string().contains("RunEndEncoded"));
-    let kind = if has_runs && !kind.contains(' ') { "INNER" } else { kind };
+    let pads_wrongly = all.any(|column| {
+        ["RunEndEncoded", "Dense"].iter().any(|name| column.data_type.to_string().contains(name))
+    });
+    let kind = if pads_wrongly && !kind.contains(' ') { "INNER" } else { kind };
     let sides = [("l", &left), ("r", &right)];
     let (mut outputs, mut columns) = (Vec::new(), Vec::new());
     for (alias, select) in &sides[..if kind.contains(' ') { 1 } else { 2 }] {

@@ -161,7 +161,11 @@ impl<'a> Engines<'a> {
         let (held, unlimited) = (held.as_ref(), query.unlimited());
         let oracle = caught(build(&self.oracle, held.map(|held| &held.oracle), &unlimited)).await;
         let oracle = self.unless_refused(oracle)?;
-        let subject = build(&self.subject, held.map(|held| &held.subject), query).await;
+        let subject = match is_built {
+            true => build(&self.subject, held.map(|held| &held.subject), query).await,
+            // Not its session's `sql`, which has no guard on sort keys.
+            false => self.subject.sql(&query.sql()).await,
+        };
         let subject =
             subject.unwrap_or_else(|error| panic!("only the oracle can plan it: {error}"));
         Some(Frames { subject, oracle, cut: query.cut.clone() })

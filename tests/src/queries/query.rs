@@ -67,7 +67,14 @@ impl Query {
 
     /// Without its limit. The oracle answers this, since any rows that tie may be the ones to stay.
     pub fn unlimited(&self) -> Self {
-        Self { cut: Cut { order: self.cut.order.clone(), ..Cut::default() }, ..self.clone() }
+        let cut = Cut { order: self.cut.order.clone(), ..Cut::default() };
+        Self { select: self.unambiguous_select(), cut, ..*self }
+    }
+
+    /// The oracle and the DataFrame API sort `a AS b, b AS a` by the wrong one if they have no table.
+    fn unambiguous_select(&self) -> Select {
+        let keys: Vec<_> = self.cut.order.iter().map(|key| &key.name).collect();
+        self.select.qualified_if_renamed(&keys)
     }
 
     pub fn sql(&self) -> String {
@@ -84,7 +91,7 @@ impl Query {
 
     /// The same through the DataFrame API, on a frame with the rows of the relation that it reads.
     pub fn apply(&self, frame: DataFrame) -> Result<DataFrame> {
-        let mut frame = self.select.apply(frame)?;
+        let mut frame = self.unambiguous_select().apply(frame)?;
         if !self.cut.order.is_empty() {
             let key = |key: &SortKey| ident(&key.name).sort(key.ascending, key.nulls_first);
             frame = frame.sort(self.cut.order.iter().map(key).collect())?;

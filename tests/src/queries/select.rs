@@ -155,14 +155,19 @@ impl Select {
         self.outputs.iter().any(|output| output.name.starts_with(stem))
     }
 
-    /// The first outputs, for as long as they are flat columns under their own names. The oracle
-    /// sorts `a AS b, b AS a` by the wrong one.
+    /// The first outputs, for as long as they are flat columns of the relation.
     pub fn sortable(&self) -> Vec<String> {
         let flat = self.from.flat_columns();
-        let is_sortable = |output: &&Output| {
-            output.sql == output.name && flat.iter().any(|column| column.name == output.name)
-        };
-        self.outputs.iter().take_while(is_sortable).map(|output| output.name.clone()).collect()
+        let is_flat = |output: &&Output| flat.iter().any(|column| column.name == output.sql);
+        self.outputs.iter().take_while(is_flat).map(|output| output.name.clone()).collect()
+    }
+
+    /// The same, with an alias for its relation if it outputs another column under any of `names`.
+    pub fn qualified_if_renamed(&self, names: &[&String]) -> Self {
+        let is_renamed =
+            |output: &Output| output.sql != output.name && names.contains(&&output.name);
+        let alias = self.alias.or(self.outputs.iter().any(is_renamed).then_some("u"));
+        Self { alias, ..self.clone() }
     }
 
     pub fn sql(&self) -> String {

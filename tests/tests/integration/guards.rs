@@ -1,5 +1,9 @@
 //! Queries that plain DataFusion gets wrong.
 
+mod limits;
+mod padding;
+mod sort_keys;
+
 use datafusion::prelude::{col, lit};
 
 use crate::support::{context, context_with, rows, rows_of};
@@ -155,34 +159,4 @@ async fn a_union_is_sorted_though_one_side_has_a_constant_key() {
     let union = "SELECT b AS x, a AS y FROM v WHERE b > 1 UNION ALL SELECT b AS x, b AS y FROM v";
     let sql = format!("SELECT y, x FROM ({union}) AS u ORDER BY y DESC");
     assert_eq!(rows(&ctx, &sql).await, ["7,2", "2,2", "1,1"]);
-}
-
-#[tokio::test]
-async fn an_outer_join_pads_a_run_end_encoded_column_with_nulls() {
-    let ctx = context().await;
-    let runs = r#"'RunEndEncoded("run_ends": non-null Int32, "values": Utf8)'"#;
-    let table = format!(
-        "CREATE TABLE t AS SELECT column1 AS id, arrow_cast(column2, {runs}) AS s
-         FROM (VALUES (1, 'a'), (2, 'b'))"
-    );
-    for statement in [&table, "CACHE TABLE t"] {
-        rows(&ctx, statement).await;
-        let query = "SELECT l.id, CAST(l.s AS VARCHAR), CAST(r.s AS VARCHAR)
-                     FROM t l FULL JOIN t r ON l.id = r.id + 1 AND r.s <> 'x' ORDER BY 1";
-        assert_eq!(rows(&ctx, query).await, ["1,a,NULL", "2,b,a", "NULL,NULL,b"]);
-    }
-}
-
-#[tokio::test]
-async fn a_sort_above_a_limit_leaves_it_its_tie_breaks() {
-    let ctx = context().await;
-    let table = "CREATE TABLE t (a INT NOT NULL, b INT) AS VALUES (1, 1), (1, 2), (1, 3), (2, 4)";
-    for statement in [table, "CACHE TABLE t"] {
-        rows(&ctx, statement).await;
-        let query = "SELECT * FROM (SELECT * FROM t ORDER BY a, b DESC LIMIT 2)
-                     ORDER BY a NULLS FIRST";
-        let mut found = rows(&ctx, query).await;
-        found.sort();
-        assert_eq!(found, ["1,2", "1,3"]);
-    }
 }

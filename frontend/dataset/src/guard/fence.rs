@@ -10,7 +10,7 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use super::Plan;
 use crate::tap::{Role, TapExec};
 
-/// Runs `rule` with a fence above some nodes, which no filter, limit or exact figure gets past.
+/// Runs `rule` with a fence above some nodes, which no filter, sort, limit or exact figure gets past.
 #[derive(Debug)]
 pub(super) struct Fenced {
     pub rule: Arc<dyn PhysicalOptimizerRule + Send + Sync>,

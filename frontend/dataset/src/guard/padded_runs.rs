@@ -1,67 +1,98 @@
-//! An outer join pads its rows by taking from a column at null indices, and Arrow ignores those in a
-//! run-end encoded column. Such rows would get the value of whichever row came first, and not NULL.
+//! An outer join pads its rows by taking from a column at null indices. Arrow ignores those in runs
+//! and dense unions, so such rows would get the value of whichever row came first, and not NULL.
 
 use std::sync::Arc;
 
-use datafusion::arrow::compute::can_cast_types;
-use datafusion::arrow::datatypes::DataType;
-use datafusion::common::tree_node::{Transformed, TreeNode};
-use datafusion::common::{DFSchema, JoinType};
-use datafusion::config::ConfigOptions;
+use datafusion::arrow::datatypes::{DataType, FieldRef, UnionMode};
+use datafusion::common::tree_node::Transformed;
+use datafusion::common::{Column, DFSchema, JoinType};
 use datafusion::error::Result;
-use datafusion::logical_expr::{Expr, LogicalPlan, Projection, cast};
-use datafusion::optimizer::AnalyzerRule;
+use datafusion::functions_nested::expr_fn::{array_element, make_array};
+use datafusion::logical_expr::{Expr, ExprSchemable, LogicalPlan, Projection, lit};
+use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 
-/// Runs before type coercion, so that the join's conditions are fitted to the decoded columns.
+/// Carries each such value through the join in a list of one, which is padded rightly.
+///
+/// Runs last in each pass, since other rules make outer joins and move field accesses beneath them.
 #[derive(Debug)]
-pub(super) struct DecodeRunsInOuterJoins;
+pub(super) struct PadInLists;
 
-impl AnalyzerRule for DecodeRunsInOuterJoins {
+impl OptimizerRule for PadInLists {
     fn name(&self) -> &str {
-        "decode_runs_in_outer_joins"
+        "pad_in_lists"
     }
 
-    fn analyze(&self, plan: LogicalPlan, _: &ConfigOptions) -> Result<LogicalPlan> {
-        let guarded = plan.transform_up_with_subqueries(|node| {
-            let is_outer = matches!(&node, LogicalPlan::Join(join)
-                if matches!(join.join_type, JoinType::Left | JoinType::Right | JoinType::Full));
-            if !is_outer || !has_runs(node.schema()) {
-                return Ok(Transformed::no(node));
+    fn apply_order(&self) -> Option<ApplyOrder> {
+        Some(ApplyOrder::BottomUp)
+    }
+
+    fn rewrite(
+        &self,
+        mut plan: LogicalPlan,
+        _: &dyn OptimizerConfig,
+    ) -> Result<Transformed<LogicalPlan>> {
+        let LogicalPlan::Join(join) = &mut plan else { return Ok(Transformed::no(plan)) };
+        let padded_sides = match join.join_type {
+            JoinType::Left => vec![&mut join.right],
+            JoinType::Right => vec![&mut join.left],
+            JoinType::Full => vec![&mut join.left, &mut join.right],
+            _ => Vec::new(),
+        };
+        let mut listed = Vec::new();
+        for side in padded_sides {
+            let columns = in_need_of_lists(side.schema());
+            if !columns.is_empty() {
+                *side = Arc::new(with_lists(side, &columns)?);
+                listed.extend(columns);
             }
-            let schema = Arc::clone(node.schema());
-            let decode = |input: LogicalPlan| {
-                let schema = Arc::clone(input.schema());
-                recast(input, &schema, |encoded| values_of(encoded).cloned()).map(Transformed::yes)
-            };
-            let join = node.map_children(decode)?.data.recompute_schema()?;
-            recast(join, &schema, |encoded| values_of(encoded).map(|_| encoded.clone()))
-                .map(Transformed::yes)
-        });
-        Ok(guarded?.data)
+        }
+        if listed.is_empty() {
+            return Ok(Transformed::no(plan));
+        }
+        let schema = Arc::clone(plan.schema());
+        without_lists(plan.recompute_schema()?, &listed, &schema).map(Transformed::yes)
     }
 }
 
-fn has_runs(schema: &DFSchema) -> bool {
-    schema.fields().iter().any(|field| values_of(field.data_type()).is_some())
+/// Leaves out the columns that got their lists in an earlier pass.
+fn in_need_of_lists(schema: &DFSchema) -> Vec<Column> {
+    let faulty = schema.iter().filter(|(_, field)| is_padded_wrongly(field)).map(Column::from);
+    faulty.filter(|column| !schema.has_column_with_unqualified_name(&list_name(column))).collect()
 }
 
-fn values_of(encoded: &DataType) -> Option<&DataType> {
-    let DataType::RunEndEncoded(_, values) = encoded else { return None };
-    Some(values.data_type()).filter(|values| can_cast_types(values, encoded))
+/// A struct's fields are read without regard to its own nulls. A null list or map shows no items.
+fn is_padded_wrongly(field: &FieldRef) -> bool {
+    match field.data_type() {
+        DataType::RunEndEncoded(..) | DataType::Union(_, UnionMode::Dense) => true,
+        DataType::Union(members, _) => members.iter().any(|(_, member)| is_padded_wrongly(member)),
+        DataType::Struct(fields) => fields.iter().any(is_padded_wrongly),
+        _ => false,
+    }
 }
 
-/// The columns of `input`, each cast if `target` has a type for its field in `schema`.
-fn recast(
-    input: LogicalPlan,
-    schema: &DFSchema,
-    target: impl Fn(&DataType) -> Option<DataType>,
-) -> Result<LogicalPlan> {
-    let columns = schema.iter().map(|(qualifier, field)| {
-        let column = Expr::Column((qualifier, field).into());
-        match target(field.data_type()) {
-            Some(to) => cast(column, to).alias_qualified(qualifier.cloned(), field.name()),
-            None => column,
+fn list_name(column: &Column) -> String {
+    format!("listed#{}", column.quoted_flat_name())
+}
+
+/// The columns themselves stay, for the join's conditions.
+fn with_lists(side: &Arc<LogicalPlan>, columns: &[Column]) -> Result<LogicalPlan> {
+    let list = |column: &Column| make_array(vec![column.clone().into()]).alias(list_name(column));
+    let kept = side.schema().columns().into_iter().map(Expr::Column);
+    let outputs = kept.chain(columns.iter().map(list)).collect();
+    Projection::try_new(outputs, Arc::clone(side)).map(LogicalPlan::Projection)
+}
+
+fn without_lists(join: LogicalPlan, listed: &[Column], schema: &DFSchema) -> Result<LogicalPlan> {
+    let outputs = schema.iter().map(|(qualifier, field)| {
+        let column = Column::from((qualifier, field));
+        if !listed.contains(&column) {
+            return Ok(column.into());
         }
+        let item = array_element(Column::new_unqualified(list_name(&column)).into(), lit(1_i64));
+        let metadata = Some(field.metadata()).filter(|pairs| !pairs.is_empty()).map(Into::into);
+        let item = item.cast_to(field.data_type(), join.schema())?;
+        Ok(item.alias_qualified_with_metadata(column.relation, column.name, metadata))
     });
-    Projection::try_new(columns.collect(), Arc::new(input)).map(LogicalPlan::Projection)
+    let outputs = outputs.collect::<Result<_>>()?;
+    Projection::try_new(outputs, Arc::new(join)).map(LogicalPlan::Projection)
 }

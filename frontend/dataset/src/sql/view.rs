@@ -15,6 +15,7 @@ use datafusion::sql::sqlparser::ast;
 
 use crate::catalog::Table;
 use crate::error::CacheError;
+use crate::guard;
 use crate::plan::is_cacheable;
 
 /// How the definition of a view begins if running its statement again may replace it.
@@ -32,7 +33,7 @@ pub(super) async fn of_cached_query(
     .await?;
     let definition = format!("{MADE_BY_CACHE} {} AS {query}", name.to_quoted_string());
     let statement = Statement::Statement(Box::new(ast::Statement::Query(query)));
-    let plan = state.statement_to_plan(statement).await?;
+    let plan = guard::statement_to_plan(statement, state).await?;
     if !is_cacheable(&plan)? {
         return Err(CacheError::NotCacheable(name.to_string()).into());
     }
