@@ -38,6 +38,11 @@ pub(crate) enum Wanted<'a> {
 }
 
 impl Wanted<'_> {
+    /// Like [`load`](Self::load), for sections that are at hand.
+    pub(crate) fn select(self, id: &BlockId, sections: &[Bytes]) -> Result<Vec<Option<Bytes>>> {
+        self.load(id, sections, |bytes| Ok(bytes.clone()))
+    }
+
     /// Loads each wanted section once, and leaves the others `None`.
     pub(crate) fn load<S>(
         self,

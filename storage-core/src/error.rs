@@ -19,6 +19,9 @@ pub enum StorageError {
     /// The text is not the name of a block.
     #[error("'{0}' is not a block name, such as rdd_1_0 or broadcast_2_piece0")]
     UnknownBlockName(String),
+    /// The text is not the name of a block manager.
+    #[error("'{0}' is not a block manager's name")]
+    UnknownNodeName(String),
     /// The text is not the name of a storage level.
     #[error("unknown storage level '{0}'; expected one of {names}", names = level_names())]
     UnknownLevel(String),
@@ -40,8 +43,14 @@ pub enum StorageError {
     /// The chunk has no section with this index.
     #[error("the chunk of block {0} has no section {1}")]
     NoSuchSection(BlockId, usize),
+    /// The block came from another node, and nobody has said how to decode it.
+    #[error("block {0} came from another node without a codec; open it with get_as or create")]
+    NoCodec(BlockId),
 
     // Nothing was stored: carry on without the block.
+    /// The node is being decommissioned.
+    #[error("this node is being decommissioned, and takes no new blocks")]
+    Leaving,
     /// The codec could not encode a chunk.
     #[error("cannot encode block {0}: {1}")]
     Encode(BlockId, BoxError),
@@ -62,6 +71,9 @@ pub enum StorageError {
     /// The codec could not decode a chunk.
     #[error("cannot decode block {0}: {1}")]
     Decode(BlockId, BoxError),
+    /// A remote read failed part-way, and no replica could supply the rest.
+    #[error("block {0} was lost while it was being read from {1}: {2}")]
+    Interrupted(BlockId, BlockManagerId, BoxError),
 
     // The other side is gone.
     /// The block manager has been stopped.
@@ -70,15 +82,18 @@ pub enum StorageError {
     /// The block transfer knows no such node.
     #[error("{0} has stopped, or does not share this node's block transfer")]
     UnknownNode(BlockManagerId),
-    /// A call to or from the master was not delivered.
-    #[error("a call between the master and a block manager failed: {0}")]
+    /// A call to the master or to another node failed.
+    #[error("a call to another node failed: {0}")]
     Unreachable(BoxError),
 }
 
 impl StorageError {
     /// Whether a read found the block damaged, so that it must be computed again.
     pub fn is_block_lost(&self) -> bool {
-        matches!(self, Self::Read(..) | Self::Corrupt(..) | Self::Decode(..))
+        matches!(
+            self,
+            Self::Read(..) | Self::Corrupt(..) | Self::Decode(..) | Self::Interrupted(..)
+        )
     }
 }
 

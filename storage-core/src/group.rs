@@ -2,11 +2,13 @@
 
 use std::collections::HashMap;
 
+use serde::{Deserialize, Serialize};
+
 use crate::BlockId;
 use crate::sync::RandomState;
 
 /// All the blocks of one owner.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum BlockGroup {
     /// An RDD's partitions.
     Rdd(u32),
@@ -49,6 +51,17 @@ impl<V> Default for BlockMap<V> {
 impl<V> BlockMap<V> {
     pub(crate) fn get(&self, id: &BlockId) -> Option<&V> {
         self.groups.get(&id.group())?.get(id)
+    }
+
+    pub(crate) fn get_mut(&mut self, id: &BlockId) -> Option<&mut V> {
+        self.groups.get_mut(&id.group())?.get_mut(id)
+    }
+
+    pub(crate) fn get_or_default(&mut self, id: &BlockId) -> &mut V
+    where
+        V: Default,
+    {
+        self.groups.entry(id.group()).or_default().entry(id.clone()).or_default()
     }
 
     pub(crate) fn insert(&mut self, id: BlockId, value: V) {

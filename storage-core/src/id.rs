@@ -3,11 +3,12 @@
 use std::fmt;
 use std::str::FromStr;
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use uuid::Uuid;
 
 use crate::{Result, StorageError};
 
-/// Names a block. It prints as Spark's name for it, and parses back to an equal id.
+/// Names a block. It prints and serializes as Spark's name for it, and parses back to an equal id.
 ///
 /// Free text is percent-escaped where it would be ambiguous or unsafe as a file name.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -119,6 +120,18 @@ impl FromStr for BlockId {
         parse(name)
             .filter(|id| id.to_string() == name)
             .ok_or_else(|| StorageError::UnknownBlockName(name.to_owned()))
+    }
+}
+
+impl Serialize for BlockId {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&self.to_string())
+    }
+}
+
+impl<'de> Deserialize<'de> for BlockId {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
     }
 }
 

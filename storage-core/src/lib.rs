@@ -63,8 +63,8 @@
 //! Only waiting for a lock or a node is `async`, and it needs no particular runtime. Everything
 //! else, disk access included, runs on the caller's thread.
 //!
-//! The plug-in traits are [`BlockCodec`], [`BlockStore`], [`BlockTransfer`], [`EvictionPolicy`] and
-//! [`Master`].
+//! The plug-in traits are [`BlockCodec`], [`BlockStore`], [`BlockTransfer`], [`EvictionPolicy`],
+//! [`Master`] and [`ReplicationPolicy`].
 
 mod chunk;
 mod disk;
@@ -78,6 +78,7 @@ mod lock;
 mod manager;
 mod master;
 mod memory;
+mod replication;
 pub mod serial;
 mod sync;
 mod transfer;
@@ -91,11 +92,15 @@ pub use level::StorageLevel;
 pub use lock::{BlockInfoManager, CreationLock, ReadGuard, WriteGuard};
 pub use manager::{
     BlockChunks, BlockManager, BlockManagerBuilder, BlockReader, BlockServer, BlockSource,
-    BlockWriter, Creation, ExecutionMemory, UnstoredChunks, Upload,
+    BlockWriter, Creation, ExecutionMemory, RemoteChunks, UnstoredChunks, Upload,
 };
 pub use master::{
-    BlockFilter, BlockManagerId, BlockManagerMaster, BlockStatus, Master, MemoryStatus,
-    StorageEndpoint,
+    BlockFilter, BlockManagerId, BlockManagerMaster, BlockStatus, Master, MemoryStatus, NodeInfo,
+    NodeRole, StorageEndpoint,
 };
 pub use memory::{EvictionPolicy, Lru};
-pub use transfer::{BlockTransfer, InProcessTransfer, SerializedBlock};
+pub use replication::{Peer, RandomReplication, ReplicationPolicy, ReplicationSettings};
+pub use transfer::{
+    BlockPart, BlockTransfer, InProcessTransfer, SerializedBlock, SerializedChunk, Shipment,
+    ShipmentHeader,
+};

@@ -78,6 +78,10 @@ impl<T> Entry<T> {
         self.change(|state| state.discarded = true);
     }
 
+    pub(super) fn is_discarded(&self) -> bool {
+        self.state.lock().discarded
+    }
+
     /// Removes the block from under its readers.
     pub(super) fn forget(&self) {
         let already_going = mem::replace(&mut self.state.lock().writer, true);

@@ -21,6 +21,11 @@ impl<T> ReadGuard<T> {
         &self.entry.id
     }
 
+    /// Whether the block goes when its last guard does.
+    pub(crate) fn is_discarded(&self) -> bool {
+        self.entry.is_discarded()
+    }
+
     /// Removes a damaged block without waiting for its readers, so that one of them can create
     /// it again without waiting for itself.
     pub(crate) fn forget_block(&self) {

@@ -4,12 +4,13 @@
 //! the order that they happened. Data is freed after that mutex is released.
 
 use std::mem;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::codec::Codec;
 use crate::disk::{DiskBlock, DiskReader, DiskWriter};
 use crate::memory::{HeldChunk, MemoryBlock, MemoryStore};
 use crate::sync::{AtomicBool, AtomicU64, Mutex};
+use crate::transfer::Origin;
 use crate::{
     BlockCodec, BlockId, BlockManagerId, BlockStatus, BlockStore, Master, Result, StorageLevel,
 };
@@ -29,9 +30,11 @@ pub(super) struct Block {
     pub(super) memory_size: AtomicU64,
     /// The node's read count when this block was last opened, or 0.
     pub(super) last_read: AtomicU64,
-    /// Set while one reader is moving the block from disk to memory.
+    /// Set while one reader is moving the block from disk to memory, or decoding it there.
     pub(super) promoting: AtomicBool,
     pub(super) codec: Codec,
+    /// Made up when the block is first sent, unless it came from another node.
+    pub(super) origin: OnceLock<Origin>,
     tell_master: bool,
     stores: Arc<Stores>,
     copies: Mutex<Copies>,
@@ -49,7 +52,7 @@ impl Block {
     pub(super) fn new(
         id: BlockId,
         level: StorageLevel,
-        codec: Arc<dyn BlockCodec>,
+        codec: Option<Arc<dyn BlockCodec>>,
         tell_master: bool,
         stores: Arc<Stores>,
     ) -> Self {
@@ -60,6 +63,7 @@ impl Block {
             memory_size: AtomicU64::new(0),
             last_read: AtomicU64::new(0),
             promoting: AtomicBool::new(false),
+            origin: OnceLock::new(),
             tell_master,
             stores,
             copies: Mutex::default(),
@@ -70,8 +74,19 @@ impl Block {
         self.status_of(&self.copies.lock())
     }
 
-    pub(super) fn is_in_memory(&self) -> bool {
-        self.copies.lock().memory.is_some()
+    /// Whether memory holds the block in the form that it would be loaded in now.
+    pub(super) fn is_loaded(&self) -> bool {
+        self.copies.lock().memory.as_ref().is_some_and(|memory| !self.should_decode(memory))
+    }
+
+    /// Whether the level asks for values, and there is a codec to make them with.
+    pub(super) fn loads_values(&self) -> bool {
+        self.level.keeps_values() && self.codec.is_known()
+    }
+
+    /// A block from another node arrives as sections, whatever its level.
+    pub(super) fn should_decode(&self, memory: &MemoryBlock) -> bool {
+        matches!(memory.chunks.first(), Some(HeldChunk::Sections(_))) && self.loads_values()
     }
 
     /// The copy in memory, counting this as a use of it.
@@ -87,14 +102,20 @@ impl Block {
         layout.map(|layout| layout.open(&*self.stores.disk, &self.id)).transpose()
     }
 
+    /// Replaces any copy that is in memory already.
     pub(super) fn keep_in_memory(&self, memory: MemoryBlock) -> Arc<MemoryBlock> {
         let memory = Arc::new(memory);
         let mut copies = self.copies.lock();
-        if !copies.removed {
-            self.stores.memory.stored(&self.id, &memory);
-            copies.memory = Some(memory.clone());
-            self.report(&copies);
+        if copies.removed {
+            return memory;
         }
+        let replaced = copies.memory.replace(memory.clone());
+        if replaced.is_some() {
+            self.stores.memory.removed(&self.id);
+        }
+        self.stores.memory.stored(&self.id, &memory);
+        self.report(&copies);
+        drop(copies);
         memory
     }
 

@@ -6,11 +6,13 @@ use std::sync::Arc;
 
 use super::block::Stores;
 use super::node::Node;
+use super::remote::Peers;
 use crate::memory::MemoryStore;
 use crate::{
     BlockManager, BlockManagerId, BlockManagerMaster, BlockServer, BlockStore, BlockTransfer,
-    DiskBlockManager, DiskStore, EvictionPolicy, InProcessTransfer, Lru, Master, Result,
-    StorageError, resolve_local_dirs,
+    DiskBlockManager, DiskStore, EvictionPolicy, InProcessTransfer, Lru, Master, NodeInfo,
+    RandomReplication, ReplicationPolicy, ReplicationSettings, Result, StorageError,
+    resolve_local_dirs,
 };
 
 /// Sets up a [`BlockManager`].
@@ -26,6 +28,9 @@ pub struct BlockManagerBuilder {
     master: Arc<dyn Master>,
     transfer: Arc<dyn BlockTransfer>,
     max_uploads: usize,
+    info: NodeInfo,
+    replication: ReplicationSettings,
+    replication_policy: Arc<dyn ReplicationPolicy>,
 }
 
 impl Default for BlockManagerBuilder {
@@ -41,6 +46,9 @@ impl Default for BlockManagerBuilder {
             master: Arc::new(BlockManagerMaster::default()),
             transfer: Arc::new(InProcessTransfer::default()),
             max_uploads: 4,
+            info: NodeInfo::default(),
+            replication: ReplicationSettings::default(),
+            replication_policy: Arc::new(RandomReplication),
         }
     }
 }
@@ -108,9 +116,27 @@ impl BlockManagerBuilder {
         self.master(peer.master().clone()).block_transfer(peer.transfer().clone())
     }
 
-    /// How many blocks this node sends at once. Further requests wait. The default is 4.
+    /// How many broadcast pieces this node sends at once. Further requests wait. The default is 4.
     pub fn max_uploads(mut self, count: usize) -> Self {
         self.max_uploads = count;
+        self
+    }
+
+    /// Where this node runs, and what it is for. The default is an executor on an unnamed host.
+    pub fn node_info(mut self, info: NodeInfo) -> Self {
+        self.info = info;
+        self
+    }
+
+    /// Replaces the default [`ReplicationSettings`].
+    pub fn replication(mut self, settings: ReplicationSettings) -> Self {
+        self.replication = settings;
+        self
+    }
+
+    /// Replaces [`RandomReplication`].
+    pub fn replication_policy(mut self, policy: Arc<dyn ReplicationPolicy>) -> Self {
+        self.replication_policy = policy;
         self
     }
 
@@ -129,11 +155,18 @@ impl BlockManagerBuilder {
             disk,
             master: self.master,
         };
-        let node =
-            Arc::new(Node::new(stores, self.unroll_threshold, self.transfer, self.max_uploads));
+        let peers = Peers::new(self.info.clone(), self.replication, self.replication_policy);
+        let node = Arc::new(Node::new(
+            stores,
+            self.unroll_threshold,
+            self.transfer,
+            self.max_uploads,
+            peers,
+        ));
         let Stores { master, memory, node: id, .. } = &*node.stores;
         node.transfer.register(id, BlockServer::new(&node));
         master.register(id, memory.capacity(), Arc::<Node>::downgrade(&node));
+        master.update_node(id, self.info);
         Ok(Arc::new(BlockManager { node }))
     }
 }

@@ -1,6 +1,6 @@
 //! A block's codec, with errors that name the block.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
 
@@ -12,29 +12,36 @@ use crate::{BlockCodec, BlockId, Chunk, Result, StorageError, StorageLevel};
 #[derive(Clone)]
 pub(super) struct Codec {
     id: BlockId,
-    inner: Arc<dyn BlockCodec>,
+    /// A block from another node has none, until a reader brings one.
+    inner: OnceLock<Arc<dyn BlockCodec>>,
 }
 
 impl Codec {
-    pub(super) fn new(id: BlockId, inner: Arc<dyn BlockCodec>) -> Self {
-        Self { id, inner }
+    pub(super) fn new(id: BlockId, inner: Option<Arc<dyn BlockCodec>>) -> Self {
+        Self { id, inner: inner.map_or_else(OnceLock::new, OnceLock::from) }
     }
 
-    /// Puts a chunk in the form that `level` asks for.
-    pub(super) fn hold(&self, chunk: Arc<dyn Chunk>, level: StorageLevel) -> Result<HeldChunk> {
+    pub(super) fn adopt(&self, codec: &Arc<dyn BlockCodec>) {
+        self.inner.get_or_init(|| codec.clone());
+    }
+
+    pub(super) fn is_known(&self) -> bool {
+        self.inner.get().is_some()
+    }
+
+    /// Encodes a value, unless `level` keeps values.
+    pub(super) fn hold(&self, chunk: &HeldChunk, level: StorageLevel) -> Result<HeldChunk> {
         if level.keeps_values() {
-            Ok(HeldChunk::Value(chunk))
+            Ok(chunk.clone())
         } else {
-            self.encode(&*chunk).map(HeldChunk::Sections)
+            self.sections(chunk).map(HeldChunk::Sections)
         }
     }
 
     pub(super) fn lend(&self, chunk: &HeldChunk, wanted: Wanted) -> Result<Arc<dyn Chunk>> {
         match chunk {
             HeldChunk::Value(value) => Ok(value.clone()),
-            HeldChunk::Sections(sections) => {
-                self.decode(wanted.load(&self.id, sections, |bytes| Ok(bytes.clone()))?)
-            }
+            HeldChunk::Sections(sections) => self.decode(wanted.select(&self.id, sections)?),
         }
     }
 
@@ -50,10 +57,14 @@ impl Codec {
     }
 
     pub(super) fn decode(&self, sections: Vec<Option<Bytes>>) -> Result<Arc<dyn Chunk>> {
-        self.inner.decode(sections).map_err(|cause| StorageError::Decode(self.id.clone(), cause))
+        self.inner()?.decode(sections).map_err(|cause| StorageError::Decode(self.id.clone(), cause))
+    }
+
+    fn inner(&self) -> Result<&Arc<dyn BlockCodec>> {
+        self.inner.get().ok_or_else(|| StorageError::NoCodec(self.id.clone()))
     }
 
     fn encode(&self, chunk: &dyn Chunk) -> Result<Vec<Bytes>> {
-        self.inner.encode(chunk).map_err(|cause| StorageError::Encode(self.id.clone(), cause))
+        self.inner()?.encode(chunk).map_err(|cause| StorageError::Encode(self.id.clone(), cause))
     }
 }

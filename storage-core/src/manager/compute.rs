@@ -24,7 +24,7 @@ impl BlockManager {
         I: IntoIterator<Item = Result<Arc<dyn Chunk>, E>>,
         E: From<StorageError>,
     {
-        let mut writer = match self.create(id, level, codec).await? {
+        let mut writer = match self.create(id.clone(), level, codec).await? {
             Creation::Exists(reader) => return Ok(BlockChunks(State::Stored(reader, 0))),
             Creation::New(writer) => writer,
         };
@@ -38,6 +38,7 @@ impl BlockManager {
             }
         }
         let stored = writer.finish()?;
+        self.replicate(&id).await;
         Ok(BlockChunks(stored.map_or(State::Done, |reader| State::Stored(reader, 0))))
     }
 }

@@ -7,17 +7,19 @@ mod block;
 mod builder;
 mod codec;
 mod compute;
+mod content;
 mod eviction;
 mod execution;
 mod node;
 mod promotion;
 mod reader;
-mod server;
+mod remote;
 mod unstored;
 mod writer;
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use crate::{
     BlockCodec, BlockGroup, BlockId, BlockManagerId, BlockStatus, BlockTransfer, Chunk,
@@ -29,7 +31,7 @@ pub use compute::BlockChunks;
 pub use execution::ExecutionMemory;
 use node::Node;
 pub use reader::{BlockReader, BlockSource};
-pub use server::{BlockServer, Upload};
+pub use remote::{BlockServer, RemoteChunks, Upload};
 pub use unstored::UnstoredChunks;
 pub use writer::BlockWriter;
 
@@ -77,7 +79,17 @@ impl BlockManager {
     ///
     /// A block that cannot be read is an error once, and absent from then on.
     pub async fn get(&self, id: &BlockId) -> Result<Option<BlockReader>> {
-        self.node.get(id).await
+        self.node.get(id, None).await
+    }
+
+    /// Like [`get`](Self::get), but also reads a block that came from another node, and so has no
+    /// codec yet. It keeps `codec`, and if its level asks for values it is decoded once.
+    pub async fn get_as(
+        &self,
+        id: &BlockId,
+        codec: Arc<dyn BlockCodec>,
+    ) -> Result<Option<BlockReader>> {
+        self.node.get(id, Some(&codec)).await
     }
 
     /// Opens the block, or makes the caller its one writer if no copy can be opened.
@@ -111,7 +123,7 @@ impl BlockManager {
         chunks: &[Arc<dyn Chunk>],
     ) -> Result<bool> {
         self.node.accept(level)?;
-        let block = Block::new(id.clone(), level, codec, true, self.node.stores.clone());
+        let block = Block::new(id.clone(), level, Some(codec), true, self.node.stores.clone());
         let Some(block) = self.node.blocks.try_create(&id, block) else {
             return Ok(true);
         };
@@ -177,6 +189,23 @@ impl BlockManager {
         ExecutionMemory::new(self.node.clone())
     }
 
+    /// The bytes of blocks that this node has sent to others.
+    pub fn bytes_served(&self) -> u64 {
+        self.node.bytes_served.load(Relaxed)
+    }
+
+    /// Stops taking replicas and new blocks, which fail with
+    /// [`Leaving`](crate::StorageError::Leaving). What running tasks need in order to finish is
+    /// still taken: their shuffle output, results, temporary blocks and broadcasts.
+    pub fn start_leaving(&self) {
+        self.node.start_leaving();
+    }
+
+    /// Whether [`start_leaving`](Self::start_leaving) has been called.
+    pub fn is_leaving(&self) -> bool {
+        self.node.is_leaving()
+    }
+
     /// Discards every block, removes the folders and leaves the master. Later reads and writes
     /// fail with [`Stopped`](crate::StorageError::Stopped).
     pub fn stop(&self) {
@@ -192,18 +221,21 @@ impl BlockManager {
     ) -> Result<Creation> {
         let node = &self.node;
         let new_block =
-            || Block::new(id.clone(), level, codec.clone(), tell_master, node.stores.clone());
+            || Block::new(id.clone(), level, Some(codec.clone()), tell_master, node.stores.clone());
         loop {
             node.accept(level)?;
             match node.blocks.create(&id, new_block).await {
                 CreationLock::New(block) => {
                     return BlockWriter::new(node.clone(), block).map(Creation::New);
                 }
-                CreationLock::Exists(block) => match node.open(block) {
-                    Ok(Some(reader)) => return Ok(Creation::Exists(reader)),
-                    Ok(None) => {}
-                    Err(error) => tracing::warn!("{error}; it will be computed again"),
-                },
+                CreationLock::Exists(block) => {
+                    block.codec.adopt(&codec);
+                    match node.open(block) {
+                        Ok(Some(reader)) => return Ok(Creation::Exists(reader)),
+                        Ok(None) => {}
+                        Err(error) => tracing::warn!("{error}; it will be computed again"),
+                    }
+                }
             }
         }
     }

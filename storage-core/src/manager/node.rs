@@ -8,11 +8,12 @@ use tokio::sync::Semaphore;
 
 use super::block::{Block, Stores};
 use super::reader::BlockReader;
+use super::remote::Peers;
 use crate::group::BlockMap;
 use crate::sync::{AtomicBool, AtomicU64, Mutex};
 use crate::{
-    BlockFilter, BlockGroup, BlockId, BlockInfoManager, BlockStatus, BlockTransfer, Result,
-    StorageEndpoint, StorageError, StorageLevel,
+    BlockCodec, BlockFilter, BlockGroup, BlockId, BlockInfoManager, BlockStatus, BlockTransfer,
+    NodeInfo, NodeRole, Result, StorageEndpoint, StorageError, StorageLevel,
 };
 
 pub(super) struct Node {
@@ -25,7 +26,10 @@ pub(super) struct Node {
     pub(super) oversized: Mutex<BlockMap<()>>,
     pub(super) transfer: Arc<dyn BlockTransfer>,
     pub(super) uploads: Arc<Semaphore>,
-    replication_warning: Once,
+    pub(super) bytes_served: Arc<AtomicU64>,
+    pub(super) peers: Peers,
+    pub(super) replication_warning: Once,
+    leaving: AtomicBool,
     stopped: AtomicBool,
 }
 
@@ -35,6 +39,7 @@ impl Node {
         unroll_threshold: u64,
         transfer: Arc<dyn BlockTransfer>,
         max_uploads: usize,
+        peers: Peers,
     ) -> Self {
         Self {
             stores: Arc::new(stores),
@@ -44,7 +49,10 @@ impl Node {
             oversized: Mutex::default(),
             transfer,
             uploads: Arc::new(Semaphore::new(max_uploads.min(Semaphore::MAX_PERMITS))),
+            bytes_served: Arc::new(AtomicU64::new(0)),
+            peers,
             replication_warning: Once::new(),
+            leaving: AtomicBool::new(false),
             stopped: AtomicBool::new(false),
         }
     }
@@ -56,26 +64,37 @@ impl Node {
         Ok(())
     }
 
+    pub(super) fn is_leaving(&self) -> bool {
+        self.leaving.load(Ordering::SeqCst)
+    }
+
+    pub(super) fn start_leaving(&self) {
+        self.leaving.store(true, Ordering::SeqCst);
+        let info = NodeInfo { role: NodeRole::Leaving, ..self.peers.here.clone() };
+        self.stores.master.update_node(&self.stores.node, info);
+    }
+
     pub(super) fn accept(&self, level: StorageLevel) -> Result<()> {
         self.ensure_running()?;
         if !level.is_valid() {
             return Err(StorageError::InvalidLevel(level));
         }
-        if level.replication() > 1 {
-            self.replication_warning.call_once(|| {
-                let copies = level.replication();
-                tracing::warn!("{level:?} asks for {copies} copies, but with no peers one is kept");
-            });
-        }
         Ok(())
     }
 
-    pub(super) async fn get(&self, id: &BlockId) -> Result<Option<BlockReader>> {
+    pub(super) async fn get(
+        &self,
+        id: &BlockId,
+        codec: Option<&Arc<dyn BlockCodec>>,
+    ) -> Result<Option<BlockReader>> {
         self.ensure_running()?;
-        match self.blocks.read(id).await {
-            Some(block) => self.open(block),
-            None => Ok(None),
+        let Some(block) = self.blocks.read(id).await else {
+            return Ok(None);
+        };
+        if let Some(codec) = codec {
+            block.codec.adopt(codec);
         }
+        self.open(block)
     }
 
     pub(super) fn status(&self, id: &BlockId) -> Option<BlockStatus> {
@@ -142,6 +161,11 @@ impl StorageEndpoint for Node {
 
     async fn discard_group(&self, group: BlockGroup) -> Result<()> {
         self.discard_all(group);
+        Ok(())
+    }
+
+    async fn restore_copies(&self, ids: &[BlockId]) -> Result<()> {
+        self.replicate_again(ids).await;
         Ok(())
     }
 }

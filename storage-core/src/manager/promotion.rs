@@ -8,13 +8,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::block::Block;
+use super::content::Content;
 use super::eviction::Evict;
 use super::node::Node;
-use super::reader::{BlockReader, BlockSource, Content};
+use super::reader::{BlockReader, BlockSource};
 use crate::chunk::Wanted;
-use crate::disk::DiskReader;
 use crate::memory::{HeldChunk, MemoryBlock};
-use crate::{ReadGuard, Result};
+use crate::{BlockId, ReadGuard, Result};
 
 impl Node {
     /// `None` if another reader has just found the block damaged.
@@ -23,33 +23,50 @@ impl Node {
         Ok(found.map(|(content, source)| BlockReader::new(content, source, block)))
     }
 
+    /// Opens a block for another node, which is no reason to move it.
+    pub(super) async fn open_in_place(&self, id: &BlockId) -> Result<Option<BlockReader>> {
+        let Some(block) = self.blocks.read(id).await else {
+            return Ok(None);
+        };
+        let content = Content::of(&block).inspect_err(|_| block.forget_block())?;
+        Ok(content.map(|content| {
+            let source = BlockSource::of(&content);
+            BlockReader::new(content, source, block)
+        }))
+    }
+
     fn find(&self, block: &Block) -> Result<Option<(Content, BlockSource)>> {
         let now = self.reads.fetch_add(1, Relaxed) + 1;
         let evict = match block.last_read.swap(now, Relaxed) {
             0 => Evict::Anything,
             previous_read => Evict::UnreadSince(previous_read),
         };
-        if let Some(memory) = block.read_memory() {
-            return Ok(Some((Content::Memory(memory), BlockSource::Memory)));
-        }
-        let Some(file) = block.open_disk()? else {
+        let Some(content) = Content::of(block)? else {
             return Ok(None);
         };
-        let promoted = self.promote(block, &file, evict)?;
-        Ok(Some((promoted.map_or(Content::Disk(file), Content::Memory), BlockSource::Disk)))
+        let promoted = match &content {
+            Content::Disk(_) => self.promote(block, &content, evict)?,
+            // A replica can be read as it is, so decoding it is not worth another block's place.
+            Content::Memory(memory) if block.should_decode(memory) => {
+                self.promote(block, &content, Evict::Nothing)?
+            }
+            Content::Memory(_) => None,
+        };
+        let source = BlockSource::of(&content);
+        Ok(Some((promoted.map_or(content, Content::Memory), source)))
     }
 
     fn promote(
         &self,
         block: &Block,
-        file: &DiskReader,
+        content: &Content,
         evict: Evict,
     ) -> Result<Option<Arc<MemoryBlock>>> {
-        // One reader loads the block, and the others use the disk rather than wait.
+        // One reader loads the block, and the others use the old copy rather than wait.
         if block.promoting.swap(true, SeqCst) {
             return Ok(None);
         }
-        let loaded = if block.is_in_memory() { Ok(None) } else { self.load(block, file, evict) };
+        let loaded = if block.is_loaded() { Ok(None) } else { self.load(block, content, evict) };
         let promoted = loaded.map(|memory| memory.map(|memory| block.keep_in_memory(memory)));
         block.promoting.store(false, SeqCst);
         promoted
@@ -60,7 +77,7 @@ impl Node {
     pub(super) fn load(
         &self,
         block: &Block,
-        file: &DiskReader,
+        content: &Content,
         evict: Evict,
     ) -> Result<Option<MemoryBlock>> {
         let mut memory = MemoryBlock::new(self.stores.memory.empty_reservation(block.level));
@@ -71,10 +88,11 @@ impl Node {
         {
             return Ok(None);
         }
+        let loads_values = block.loads_values();
         let mut size = 0;
-        for index in 0..file.len() {
-            let sections = file.sections(&block.id, index, Wanted::All)?;
-            let chunk = if block.level.keeps_values() {
+        for index in 0..content.len() {
+            let sections = content.sections(block, index, Wanted::All)?;
+            let chunk = if loads_values {
                 HeldChunk::Value(block.codec.decode(sections)?)
             } else {
                 HeldChunk::Sections(sections.into_iter().flatten().collect())

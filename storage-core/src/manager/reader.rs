@@ -3,11 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
+use bytes::Bytes;
+
 use super::block::Block;
+use super::content::Content;
 use crate::chunk::Wanted;
-use crate::disk::DiskReader;
-use crate::memory::MemoryBlock;
-use crate::{BlockId, Chunk, ReadGuard, Result, SerializedBlock, StorageError};
+use crate::transfer::Origin;
+use crate::{BlockId, Chunk, ReadGuard, Result, ShipmentHeader, StorageError};
 
 /// Where a lookup found a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,9 +20,13 @@ pub enum BlockSource {
     Disk,
 }
 
-pub(super) enum Content {
-    Memory(Arc<MemoryBlock>),
-    Disk(DiskReader),
+impl BlockSource {
+    pub(super) fn of(content: &Content) -> Self {
+        match content {
+            Content::Memory(_) => Self::Memory,
+            Content::Disk(_) => Self::Disk,
+        }
+    }
 }
 
 /// An open block, which is neither evicted nor removed until this is dropped.
@@ -45,10 +51,7 @@ impl BlockReader {
 
     /// The number of chunks.
     pub fn len(&self) -> usize {
-        match &self.content {
-            Content::Memory(memory) => memory.chunks.len(),
-            Content::Disk(file) => file.len(),
-        }
+        self.content.len()
     }
 
     /// Whether the block has no chunks.
@@ -58,10 +61,7 @@ impl BlockReader {
 
     /// The size in bytes of the copy being read.
     pub fn size(&self) -> u64 {
-        match &self.content {
-            Content::Memory(memory) => memory.size(),
-            Content::Disk(file) => file.size(),
-        }
+        self.content.size()
     }
 
     /// Where the block was found.
@@ -86,28 +86,20 @@ impl BlockReader {
     }
 
     fn read(&self, index: usize, wanted: Wanted) -> Result<Arc<dyn Chunk>> {
-        let chunk = match &self.content {
-            Content::Memory(memory) => match memory.chunks.get(index) {
-                Some(chunk) => self.block.codec.lend(chunk, wanted),
-                None => Err(StorageError::NoSuchChunk(self.id().clone(), index)),
-            },
-            Content::Disk(file) => file
-                .sections(self.id(), index, wanted)
-                .and_then(|sections| self.block.codec.decode(sections)),
-        };
-        self.forget_if_lost(chunk)
+        self.forget_if_lost(self.content.chunk(&self.block, index, wanted))
     }
 
-    pub(super) fn serialized(&self) -> Result<SerializedBlock> {
-        self.forget_if_lost(match &self.content {
-            Content::Memory(memory) => {
-                memory.chunks.iter().map(|chunk| self.block.codec.sections(chunk)).collect()
-            }
-            Content::Disk(file) => (0..file.len())
-                .map(|index| file.sections(self.id(), index, Wanted::All))
-                .map(|sections| Ok(sections?.into_iter().flatten().collect()))
-                .collect(),
-        })
+    pub(super) fn sections(&self, index: usize, wanted: Wanted) -> Result<Vec<Option<Bytes>>> {
+        self.forget_if_lost(self.content.sections(&self.block, index, wanted))
+    }
+
+    pub(super) fn header(&self, chunks: usize) -> ShipmentHeader {
+        let origin = *self.block.origin.get_or_init(Origin::unique);
+        ShipmentHeader { id: self.id().clone(), level: self.block.level, origin, chunks }
+    }
+
+    pub(super) fn is_discarded(&self) -> bool {
+        self.block.is_discarded()
     }
 
     fn forget_if_lost<T>(&self, read: Result<T>) -> Result<T> {

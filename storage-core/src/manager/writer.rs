@@ -13,13 +13,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::{fmt, mem};
 
 use super::block::Block;
+use super::content::Content;
 use super::eviction::Evict;
 use super::node::Node;
-use super::reader::{BlockReader, BlockSource, Content};
+use super::reader::{BlockReader, BlockSource};
 use super::unstored::UnstoredChunks;
 use crate::disk::DiskWriter;
 use crate::memory::{HeldChunk, MemoryBlock};
-use crate::{BlockId, Chunk, Result, StorageError, WriteGuard};
+use crate::{BlockGroup, BlockId, Chunk, Result, StorageError, WriteGuard};
 
 /// A block being created. Dropping it abandons the block and leaves nothing.
 pub struct BlockWriter {
@@ -42,6 +43,11 @@ enum State {
 impl BlockWriter {
     pub(super) fn new(node: Arc<Node>, block: WriteGuard<Block>) -> Result<Self> {
         let id = block.id().clone();
+        // Checked with the lock held, so that a migration that has begun either sees the block or
+        // is seen here.
+        if node.is_leaving() && !is_needed_by_running_tasks(&id) {
+            return Err(StorageError::Leaving);
+        }
         let evict = if block.level.use_disk() || node.oversized.lock().get(&id).is_some() {
             Evict::Nothing
         } else {
@@ -72,6 +78,10 @@ impl BlockWriter {
     /// [`into_chunks`](Self::into_chunks) gives back every chunk up to and including this one,
     /// and later pushes are ignored.
     pub fn push(&mut self, chunk: Arc<dyn Chunk>) -> Result<bool> {
+        self.push_held(HeldChunk::Value(chunk))
+    }
+
+    pub(super) fn push_held(&mut self, chunk: HeldChunk) -> Result<bool> {
         // An early return or a panic leaves `Failed`, so a block with a gap is never finished.
         self.state = match mem::replace(&mut self.state, State::Failed) {
             State::Unrolling(memory, block) => self.unroll(block, memory, chunk)?,
@@ -110,9 +120,9 @@ impl BlockWriter {
         &mut self,
         block: WriteGuard<Block>,
         mut memory: MemoryBlock,
-        chunk: Arc<dyn Chunk>,
+        chunk: HeldChunk,
     ) -> Result<State> {
-        let held = self.measure(&block, chunk.clone())?;
+        let held = self.measure(&block, &chunk)?;
         if self.charge(&mut memory) {
             memory.chunks.push(held.compacted());
             return Ok(State::Unrolling(memory, block));
@@ -124,7 +134,7 @@ impl BlockWriter {
         if self.size > memory.reservation.pool().capacity && self.id.rdd().is_some() {
             self.node.oversized.lock().insert(self.id.clone(), ());
         }
-        memory.chunks.push(HeldChunk::Value(chunk));
+        memory.chunks.push(chunk);
         let chunks = UnstoredChunks::new(block.codec.clone(), memory);
         Ok(State::Refused(chunks.into()))
     }
@@ -133,13 +143,13 @@ impl BlockWriter {
         &mut self,
         block: WriteGuard<Block>,
         mut file: Box<DiskWriter>,
-        chunk: Arc<dyn Chunk>,
+        chunk: HeldChunk,
     ) -> Result<State> {
-        block.codec.write(&mut file, &self.measure(&block, chunk)?)?;
+        block.codec.write(&mut file, &self.measure(&block, &chunk)?)?;
         Ok(State::Spilling(file, block))
     }
 
-    fn measure(&mut self, block: &Block, chunk: Arc<dyn Chunk>) -> Result<HeldChunk> {
+    fn measure(&mut self, block: &Block, chunk: &HeldChunk) -> Result<HeldChunk> {
         let held = block.codec.hold(chunk, block.level)?;
         self.size = self.size.saturating_add(held.size());
         Ok(held)
@@ -160,14 +170,14 @@ impl BlockWriter {
 
     fn finish_file(&self, block: WriteGuard<Block>, file: DiskWriter) -> Result<BlockReader> {
         let disk = file.finish()?;
-        let file = disk.layout.open(&*self.node.stores.disk, &self.id)?;
+        let file = Content::Disk(disk.layout.open(&*self.node.stores.disk, &self.id)?);
         block.memory_size.store(self.size, Relaxed);
         if let Some(memory) = self.node.load(&block, &file, Evict::Anything)? {
             drop((file, disk));
             return Ok(self.store_in_memory(block, memory));
         }
         block.keep_on_disk(disk);
-        Ok(BlockReader::new(Content::Disk(file), BlockSource::Disk, block.downgrade()))
+        Ok(BlockReader::new(file, BlockSource::Disk, block.downgrade()))
     }
 
     fn store_in_memory(&self, block: WriteGuard<Block>, memory: MemoryBlock) -> BlockReader {
@@ -175,6 +185,14 @@ impl BlockWriter {
         let content = Content::Memory(block.keep_in_memory(memory));
         BlockReader::new(content, BlockSource::Memory, block.downgrade())
     }
+}
+
+fn is_needed_by_running_tasks(id: &BlockId) -> bool {
+    matches!(id.group(), Some(BlockGroup::Shuffle(_) | BlockGroup::Broadcast(_)))
+        || matches!(
+            id,
+            BlockId::TaskResult { .. } | BlockId::TempLocal(_) | BlockId::TempShuffle(_)
+        )
 }
 
 impl fmt::Debug for BlockWriter {

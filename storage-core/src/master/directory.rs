@@ -1,45 +1,85 @@
-//! The master's record of nodes and blocks.
+//! The master itself.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
+use futures::future::join_all;
 
-use super::{BlockFilter, BlockManagerId, BlockStatus, Master, MemoryStatus, StorageEndpoint};
+use super::table::{NodeRecord, Table};
+use super::{BlockFilter, BlockStatus, Master, MemoryStatus, StorageEndpoint};
 use crate::sync::{AtomicU32, AtomicU64, Mutex};
-use crate::{BlockGroup, BlockId, Result};
+use crate::{BlockGroup, BlockId, BlockManagerId, NodeInfo, NodeRole, Result};
 
 /// Knows which nodes hold each reported block, and how much memory each node has left.
 #[derive(Default)]
 pub struct BlockManagerMaster {
     next_rdd_id: AtomicU32,
     next_broadcast_id: AtomicU64,
-    directory: Mutex<Directory>,
-}
-
-#[derive(Default)]
-struct Directory {
-    nodes: BTreeMap<BlockManagerId, NodeRecord>,
-    holders: HashMap<BlockId, BTreeMap<BlockManagerId, BlockStatus>>,
-}
-
-struct NodeRecord {
-    max_memory: u64,
-    memory_used: u64,
-    endpoint: Weak<dyn StorageEndpoint>,
+    table: Mutex<Table>,
 }
 
 impl BlockManagerMaster {
-    fn holders(&self, id: &BlockId) -> BTreeMap<BlockManagerId, BlockStatus> {
-        self.directory.lock().holders.get(id).cloned().unwrap_or_default()
+    /// The nodes that have reported the block, and where each keeps it.
+    pub fn holders(&self, id: &BlockId) -> BTreeMap<BlockManagerId, BlockStatus> {
+        self.table.lock().holders(id).iter().cloned().collect()
     }
 
-    /// A copy, because nodes report back while they are being called.
-    fn endpoints(&self) -> Vec<(BlockManagerId, Arc<dyn StorageEndpoint>)> {
-        let directory = self.directory.lock();
-        let nodes = directory.nodes.iter();
-        nodes.filter_map(|(id, node)| Some((id.clone(), node.endpoint.upgrade()?))).collect()
+    /// Erases a lost node at once. Awaiting the result has a surviving holder of each of its
+    /// replicated partitions and stream blocks restore their copies.
+    pub fn remove_node(&self, node: &BlockManagerId) -> impl Future<Output = ()> + Send + use<> {
+        let mut repairs = BTreeMap::<_, Vec<_>>::new();
+        let mut table = self.table.lock();
+        for id in table.remove_node(node) {
+            if matches!(id, BlockId::Rdd { .. } | BlockId::Stream { .. })
+                && let Some((survivor, status)) = table.holders(&id).first()
+                && status.level.replication() > 1
+            {
+                repairs.entry(survivor.clone()).or_default().push(id);
+            }
+        }
+        let endpoint = |node| table.nodes().get(&node)?.endpoint.upgrade();
+        let repairs = repairs.into_iter().filter_map(|(node, ids)| Some((endpoint(node)?, ids)));
+        let repairs = join_all(repairs.map(|(endpoint, ids)| async move {
+            if let Err(error) = endpoint.restore_copies(&ids).await {
+                tracing::warn!("cannot restore the copies of a lost node: {error}");
+            }
+        }));
+        async { drop(repairs.await) }
+    }
+
+    /// Calls the chosen nodes together, so that one that is slow or fails holds up no other.
+    async fn ask<T, F: Future<Output = Result<T>>>(
+        &self,
+        chosen: impl Fn(&BlockManagerId) -> bool,
+        call: impl Fn(Arc<dyn StorageEndpoint>) -> F,
+    ) -> Result<Vec<(BlockManagerId, T)>> {
+        // A copy, because nodes report back while they are being called.
+        let (nodes, endpoints): (Vec<_>, Vec<_>) = {
+            let table = self.table.lock();
+            let nodes = table.nodes().iter().filter(|(id, _)| chosen(id));
+            nodes.filter_map(|(id, node)| Some((id.clone(), node.endpoint.upgrade()?))).unzip()
+        };
+        let answers = join_all(endpoints.into_iter().map(call)).await;
+        // A node that was lost meanwhile holds nothing, so its failure is no error.
+        let table = self.table.lock();
+        let answers = nodes.into_iter().zip(answers);
+        let answers = answers.filter(|(node, _)| table.nodes().contains_key(node));
+        answers.map(|(node, answer)| Ok((node, answer?))).collect()
+    }
+
+    /// Calls every node but `spared`, and then again those that have a block of the group: it may
+    /// be a replica that arrived behind the first call.
+    async fn sweep<F: Future<Output = Result<()>>>(
+        &self,
+        group: BlockGroup,
+        spared: Option<&BlockManagerId>,
+        call: impl Fn(Arc<dyn StorageEndpoint>) -> F,
+    ) -> Result<()> {
+        self.ask(|node| Some(node) != spared, &call).await?;
+        let holders = self.table.lock().holders_in(group);
+        self.ask(|node| Some(node) != spared && holders.contains(node), &call).await.map(drop)
     }
 }
 
@@ -59,41 +99,47 @@ impl Master for BlockManagerMaster {
         max_memory: u64,
         endpoint: Weak<dyn StorageEndpoint>,
     ) {
-        self.unregister(node);
-        let record = NodeRecord { max_memory, memory_used: 0, endpoint };
-        self.directory.lock().nodes.insert(node.clone(), record);
+        self.table.lock().add_node(node, max_memory, endpoint);
     }
 
     fn unregister(&self, node: &BlockManagerId) {
-        let mut directory = self.directory.lock();
-        if directory.nodes.remove(node).is_some() {
-            directory.holders.retain(|_, holders| {
-                holders.remove(node);
-                !holders.is_empty()
-            });
-        }
+        self.table.lock().remove_node(node);
+    }
+
+    fn update_node(&self, node: &BlockManagerId, info: NodeInfo) {
+        self.table.lock().update_node(node, info);
     }
 
     fn update_block(&self, node: &BlockManagerId, id: &BlockId, status: Option<BlockStatus>) {
-        let directory = &mut *self.directory.lock();
-        let Some(record) = directory.nodes.get_mut(node) else {
-            return;
-        };
-        let holders = directory.holders.entry(id.clone()).or_default();
-        if let Some(old) = holders.remove(node) {
-            record.memory_used -= old.memory_size;
-        }
-        if let Some(new) = status {
-            record.memory_used += new.memory_size;
-            holders.insert(node.clone(), new);
-        }
-        if holders.is_empty() {
-            directory.holders.remove(id);
-        }
+        self.table.lock().update_block(node, id, status);
+    }
+
+    async fn nodes(&self) -> Result<BTreeMap<BlockManagerId, NodeInfo>> {
+        let table = self.table.lock();
+        Ok(table.nodes().iter().map(|(id, node)| (id.clone(), node.info.clone())).collect())
     }
 
     async fn locations(&self, id: &BlockId) -> Result<Vec<BlockManagerId>> {
-        Ok(self.holders(id).into_keys().collect())
+        let mut nodes: Vec<_> =
+            self.table.lock().holders(id).iter().map(|(node, _)| node.clone()).collect();
+        nodes.sort();
+        Ok(nodes)
+    }
+
+    async fn nearest_locations(
+        &self,
+        id: &BlockId,
+        reader: &BlockManagerId,
+    ) -> Result<Vec<BlockManagerId>> {
+        let mut nodes = self.locations(id).await?;
+        fastrand::shuffle(&mut nodes);
+        let table = self.table.lock();
+        let info = |node: &BlockManagerId| table.nodes().get(node).map(|record| &record.info);
+        nodes.sort_by_key(|node| {
+            let is_fallback = info(node).is_some_and(|info| info.role == NodeRole::Fallback);
+            (is_fallback, info(node).zip(info(reader)).map(|(there, here)| here.distance(there)))
+        });
+        Ok(nodes)
     }
 
     async fn block_status(
@@ -104,11 +150,8 @@ impl Master for BlockManagerMaster {
         if !ask_nodes {
             return Ok(self.holders(id));
         }
-        let mut found = BTreeMap::new();
-        for (node, endpoint) in self.endpoints() {
-            found.extend(endpoint.block_status(id).await?.map(|status| (node, status)));
-        }
-        Ok(found)
+        let found = self.ask(|_| true, |node| async move { node.block_status(id).await }).await?;
+        Ok(found.into_iter().filter_map(|(node, status)| Some((node, status?))).collect())
     }
 
     async fn matching_blocks(
@@ -117,14 +160,10 @@ impl Master for BlockManagerMaster {
         ask_nodes: bool,
     ) -> Result<BTreeSet<BlockId>> {
         if !ask_nodes {
-            let directory = self.directory.lock();
-            return Ok(directory.holders.keys().filter(|id| filter(id)).cloned().collect());
+            return Ok(self.table.lock().ids().filter(|id| filter(id)).cloned().collect());
         }
-        let mut found = BTreeSet::new();
-        for (_, endpoint) in self.endpoints() {
-            found.extend(endpoint.matching_blocks(filter).await?);
-        }
-        Ok(found)
+        let found = self.ask(|_| true, |node| async move { node.matching_blocks(filter).await });
+        Ok(found.await?.into_iter().flat_map(|(_, ids)| ids).collect())
     }
 
     async fn memory_status(&self) -> Result<BTreeMap<BlockManagerId, MemoryStatus>> {
@@ -132,37 +171,20 @@ impl Master for BlockManagerMaster {
             total: node.max_memory,
             free: node.max_memory.saturating_sub(node.memory_used),
         };
-        let directory = self.directory.lock();
-        Ok(directory.nodes.iter().map(|(id, node)| (id.clone(), status(node))).collect())
+        Ok(self.table.lock().nodes().iter().map(|(id, node)| (id.clone(), status(node))).collect())
     }
 
     async fn remove_block(&self, id: &BlockId) -> Result<()> {
         let holders = self.holders(id);
-        for (node, endpoint) in self.endpoints() {
-            if holders.contains_key(&node) {
-                endpoint.remove_block(id).await?;
-            }
-        }
-        Ok(())
+        let holds = |node: &BlockManagerId| holders.contains_key(node);
+        self.ask(holds, |node| async move { node.remove_block(id).await }).await.map(drop)
     }
 
     async fn remove_group(&self, group: BlockGroup, spared: Option<&BlockManagerId>) -> Result<()> {
-        let mut endpoints = self.endpoints();
-        endpoints.retain(|(node, _)| Some(node) != spared);
-        // A reader on one node must not delay the freeing of the others.
-        for (_, endpoint) in &endpoints {
-            endpoint.discard_group(group).await?;
-        }
-        for (_, endpoint) in &endpoints {
-            endpoint.remove_group(group).await?;
-        }
-        Ok(())
+        self.sweep(group, spared, |node| async move { node.remove_group(group).await }).await
     }
 
     async fn discard_group(&self, group: BlockGroup) -> Result<()> {
-        for (_, endpoint) in self.endpoints() {
-            endpoint.discard_group(group).await?;
-        }
-        Ok(())
+        self.sweep(group, None, |node| async move { node.discard_group(group).await }).await
     }
 }

@@ -1,37 +1,21 @@
 //! The calls between block managers and the master that knows where every block is.
 
 mod directory;
+mod node;
+mod table;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fmt;
 use std::sync::Weak;
 
 use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use uuid::Uuid;
 
 use crate::{BlockGroup, BlockId, Result, StorageLevel};
 pub use directory::BlockManagerMaster;
-
-/// Names one block manager, for as long as it runs.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct BlockManagerId([u8; 16]);
-
-impl BlockManagerId {
-    /// An id that no other block manager has.
-    pub fn unique() -> Self {
-        Self(Uuid::new_v4().into_bytes())
-    }
-}
-
-impl fmt::Display for BlockManagerId {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "BlockManagerId({})", Uuid::from_bytes(self.0))
-    }
-}
+pub use node::{BlockManagerId, NodeInfo, NodeRole};
 
 /// Where a block is now on one node.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct BlockStatus {
     /// The block's level, narrowed to the places that hold it now.
     pub level: StorageLevel,
@@ -42,7 +26,7 @@ pub struct BlockStatus {
 }
 
 /// One node's memory as the master sees it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MemoryStatus {
     /// The on-heap and off-heap budgets together.
     pub total: u64,
@@ -72,11 +56,32 @@ pub trait Master: Send + Sync {
     /// Erases a node and its locations.
     fn unregister(&self, node: &BlockManagerId);
 
+    /// Records a registered node's place and role. The default keeps neither.
+    fn update_node(&self, _node: &BlockManagerId, _info: NodeInfo) {}
+
     /// Records where a node now holds a block, or with `None` that it no longer does.
     fn update_block(&self, node: &BlockManagerId, id: &BlockId, status: Option<BlockStatus>);
 
     /// The nodes that have reported the block.
     async fn locations(&self, id: &BlockId) -> Result<Vec<BlockManagerId>>;
+
+    /// The [`locations`](Self::locations) in the order that `reader` should try them: its own host,
+    /// its rack, then the rest, at random within each. The default is wholly random.
+    async fn nearest_locations(
+        &self,
+        id: &BlockId,
+        _reader: &BlockManagerId,
+    ) -> Result<Vec<BlockManagerId>> {
+        let mut nodes = self.locations(id).await?;
+        fastrand::shuffle(&mut nodes);
+        Ok(nodes)
+    }
+
+    /// Each registered node's place and role. The default takes all for executors on one host.
+    async fn nodes(&self) -> Result<BTreeMap<BlockManagerId, NodeInfo>> {
+        let nodes = self.memory_status().await?.into_keys();
+        Ok(nodes.map(|node| (node, NodeInfo::default())).collect())
+    }
 
     /// The block's status on each holder. `ask_nodes` finds unreported copies too.
     async fn block_status(
@@ -137,4 +142,10 @@ pub trait StorageEndpoint: Send + Sync {
 
     /// Removes each of a group's blocks as soon as it is unlocked, without waiting.
     async fn discard_group(&self, group: BlockGroup) -> Result<()>;
+
+    /// Replicates these blocks again, because a node that held them was lost. The default leaves
+    /// them with the copies that they have.
+    async fn restore_copies(&self, _ids: &[BlockId]) -> Result<()> {
+        Ok(())
+    }
 }

@@ -1,17 +1,20 @@
 //! The plug-in that carries blocks between nodes.
 
 mod in_process;
+mod shipment;
 
 use async_trait::async_trait;
 use bytes::Bytes;
 
-use crate::{BlockId, BlockManagerId, BlockServer, Result};
+use crate::{BlockId, BlockManagerId, BlockServer, Result, StorageError};
 pub use in_process::InProcessTransfer;
+pub(crate) use shipment::Origin;
+pub use shipment::{BlockPart, SerializedChunk, Shipment, ShipmentHeader};
 
-/// A block as it travels: the sections of each of its chunks.
+/// A whole block: the sections of each of its chunks.
 pub type SerializedBlock = Vec<Vec<Bytes>>;
 
-/// Fetches blocks from other nodes. [`InProcessTransfer`] reaches those in the same process.
+/// Carries blocks between nodes. [`InProcessTransfer`] reaches those in the same process.
 ///
 /// A fetch may be polled outside any runtime, while its caller's thread is blocked. A transfer
 /// that needs a runtime therefore brings its own.
@@ -25,4 +28,20 @@ pub trait BlockTransfer: Send + Sync {
 
     /// Asks `node` for a block. `None` if it does not hold it, and an error if it has stopped.
     async fn fetch(&self, node: &BlockManagerId, id: &BlockId) -> Result<Option<SerializedBlock>>;
+
+    /// Like [`fetch`](Self::fetch), but carries what `node`'s [`BlockServer::stream`] gives.
+    ///
+    /// The default fetches the whole block, and leaves out what was not asked for.
+    async fn stream(&self, node: &BlockManagerId, part: &BlockPart) -> Result<Option<Shipment>> {
+        let block = self.fetch(node, &part.id).await?;
+        block.map(|block| Shipment::from_block(&block, part)).transpose()
+    }
+
+    /// Hands a block to `node`'s [`BlockServer::receive`], and gives its answer once the master
+    /// knows of the copy.
+    ///
+    /// The default is an error, so that every block stays on the node that computed it.
+    async fn send(&self, _node: &BlockManagerId, _shipment: Shipment) -> Result<bool> {
+        Err(StorageError::InvalidSettings("the block transfer does not implement `send`"))
+    }
 }

@@ -1,5 +1,6 @@
 //! The crate's behaviour, through its public API.
 
+mod cluster;
 mod disk;
 mod eviction;
 mod execution;
@@ -10,6 +11,8 @@ mod locks;
 mod manager;
 mod master;
 mod promotion;
+mod remote;
+mod replication;
 mod serial;
 mod shuffles;
 mod stress;

@@ -1,0 +1,12 @@
+//! A node's dealings with other nodes.
+
+mod fetch;
+mod holders;
+mod peers;
+mod receive;
+mod replicate;
+mod server;
+
+pub use fetch::RemoteChunks;
+pub(super) use peers::Peers;
+pub use server::{BlockServer, Upload};

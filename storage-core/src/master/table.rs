@@ -1,0 +1,106 @@
+//! Who holds what, indexed both by block and by node.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Weak;
+
+use smallvec::SmallVec;
+
+use crate::group::BlockMap;
+use crate::sync::RandomState;
+use crate::{BlockGroup, BlockId, BlockManagerId, BlockStatus, NodeInfo, StorageEndpoint};
+
+/// Most blocks have one holder, which then costs a look-up no further cache miss.
+type Holders = SmallVec<[(BlockManagerId, BlockStatus); 1]>;
+
+#[derive(Default)]
+pub(super) struct Table {
+    nodes: BTreeMap<BlockManagerId, NodeRecord>,
+    holders: BlockMap<Holders>,
+}
+
+pub(super) struct NodeRecord {
+    pub(super) info: NodeInfo,
+    pub(super) max_memory: u64,
+    pub(super) memory_used: u64,
+    pub(super) endpoint: Weak<dyn StorageEndpoint>,
+    blocks: HashSet<BlockId, RandomState>,
+}
+
+impl Table {
+    pub(super) fn nodes(&self) -> &BTreeMap<BlockManagerId, NodeRecord> {
+        &self.nodes
+    }
+
+    pub(super) fn ids(&self) -> impl Iterator<Item = &BlockId> {
+        self.holders.ids()
+    }
+
+    pub(super) fn holders(&self, id: &BlockId) -> &[(BlockManagerId, BlockStatus)] {
+        self.holders.get(id).map_or(&[], |holders| holders)
+    }
+
+    pub(super) fn holders_in(&self, group: BlockGroup) -> BTreeSet<BlockManagerId> {
+        let copies = self.holders.ids_in(group).flat_map(|id| self.holders(id));
+        copies.map(|(node, _)| node.clone()).collect()
+    }
+
+    pub(super) fn add_node(
+        &mut self,
+        node: &BlockManagerId,
+        max_memory: u64,
+        endpoint: Weak<dyn StorageEndpoint>,
+    ) {
+        self.remove_node(node);
+        let (info, blocks) = Default::default();
+        let record = NodeRecord { info, max_memory, memory_used: 0, endpoint, blocks };
+        self.nodes.insert(node.clone(), record);
+    }
+
+    pub(super) fn update_node(&mut self, node: &BlockManagerId, info: NodeInfo) {
+        if let Some(record) = self.nodes.get_mut(node) {
+            record.info = info;
+        }
+    }
+
+    /// Gives the blocks that the node held.
+    pub(super) fn remove_node(&mut self, node: &BlockManagerId) -> HashSet<BlockId, RandomState> {
+        let blocks = self.nodes.remove(node).map(|record| record.blocks).unwrap_or_default();
+        for id in &blocks {
+            remove_holder(&mut self.holders, id, node);
+        }
+        blocks
+    }
+
+    pub(super) fn update_block(
+        &mut self,
+        node: &BlockManagerId,
+        id: &BlockId,
+        status: Option<BlockStatus>,
+    ) {
+        let Some(record) = self.nodes.get_mut(node) else {
+            return;
+        };
+        if let Some(old) = remove_holder(&mut self.holders, id, node) {
+            record.memory_used = record.memory_used.wrapping_sub(old.memory_size);
+            record.blocks.remove(id);
+        }
+        if let Some(new) = status {
+            record.memory_used = record.memory_used.wrapping_add(new.memory_size);
+            record.blocks.insert(id.clone());
+            self.holders.get_or_default(id).push((node.clone(), new));
+        }
+    }
+}
+
+fn remove_holder(
+    table: &mut BlockMap<Holders>,
+    id: &BlockId,
+    node: &BlockManagerId,
+) -> Option<BlockStatus> {
+    let holders = table.get_mut(id)?;
+    let (_, status) = holders.remove(holders.iter().position(|(holder, _)| holder == node)?);
+    if holders.is_empty() {
+        table.remove(id);
+    }
+    Some(status)
+}
