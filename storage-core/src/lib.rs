@@ -92,7 +92,8 @@ pub use level::StorageLevel;
 pub use lock::{BlockInfoManager, CreationLock, ReadGuard, WriteGuard};
 pub use manager::{
     BlockChunks, BlockManager, BlockManagerBuilder, BlockReader, BlockServer, BlockSource,
-    BlockWriter, Creation, ExecutionMemory, RemoteChunks, UnstoredChunks, Upload,
+    BlockWriter, Creation, Decommissioned, ExecutionMemory, MigrationSettings, RemoteChunks,
+    UnstoredChunks, Upload,
 };
 pub use master::{
     BlockFilter, BlockManagerId, BlockManagerMaster, BlockStatus, Master, MemoryStatus, NodeInfo,

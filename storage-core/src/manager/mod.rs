@@ -31,7 +31,7 @@ pub use compute::BlockChunks;
 pub use execution::ExecutionMemory;
 use node::Node;
 pub use reader::{BlockReader, BlockSource};
-pub use remote::{BlockServer, RemoteChunks, Upload};
+pub use remote::{BlockServer, Decommissioned, MigrationSettings, RemoteChunks, Upload};
 pub use unstored::UnstoredChunks;
 pub use writer::BlockWriter;
 

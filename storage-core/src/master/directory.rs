@@ -28,10 +28,13 @@ impl BlockManagerMaster {
 
     /// Erases a lost node at once. Awaiting the result has a surviving holder of each of its
     /// replicated partitions and stream blocks restore their copies.
+    ///
+    /// The node may come back. So while its endpoint lives, that is still told of removals, although
+    /// its answers no longer count.
     pub fn remove_node(&self, node: &BlockManagerId) -> impl Future<Output = ()> + Send + use<> {
         let mut repairs = BTreeMap::<_, Vec<_>>::new();
         let mut table = self.table.lock();
-        for id in table.remove_node(node) {
+        for id in table.lose_node(node) {
             if matches!(id, BlockId::Rdd { .. } | BlockId::Stream { .. })
                 && let Some((survivor, status)) = table.holders(&id).first()
                 && status.level.replication() > 1
@@ -56,11 +59,8 @@ impl BlockManagerMaster {
         call: impl Fn(Arc<dyn StorageEndpoint>) -> F,
     ) -> Result<Vec<(BlockManagerId, T)>> {
         // A copy, because nodes report back while they are being called.
-        let (nodes, endpoints): (Vec<_>, Vec<_>) = {
-            let table = self.table.lock();
-            let nodes = table.nodes().iter().filter(|(id, _)| chosen(id));
-            nodes.filter_map(|(id, node)| Some((id.clone(), node.endpoint.upgrade()?))).unzip()
-        };
+        let (nodes, endpoints): (Vec<_>, Vec<_>) =
+            self.table.lock().endpoints(chosen).into_iter().unzip();
         let answers = join_all(endpoints.into_iter().map(call)).await;
         // A node that was lost meanwhile holds nothing, so its failure is no error.
         let table = self.table.lock();
@@ -175,8 +175,9 @@ impl Master for BlockManagerMaster {
     }
 
     async fn remove_block(&self, id: &BlockId) -> Result<()> {
-        let holders = self.holders(id);
-        let holds = |node: &BlockManagerId| holders.contains_key(node);
+        let mut nodes = BTreeSet::from_iter(self.holders(id).into_keys());
+        nodes.extend(self.table.lock().lost().cloned());
+        let holds = |node: &BlockManagerId| nodes.contains(node);
         self.ask(holds, |node| async move { node.remove_block(id).await }).await.map(drop)
     }
 

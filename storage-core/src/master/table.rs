@@ -1,7 +1,7 @@
 //! Who holds what, indexed both by block and by node.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::sync::Weak;
+use std::sync::{Arc, Weak};
 
 use smallvec::SmallVec;
 
@@ -16,6 +16,8 @@ type Holders = SmallVec<[(BlockManagerId, BlockStatus); 1]>;
 pub(super) struct Table {
     nodes: BTreeMap<BlockManagerId, NodeRecord>,
     holders: BlockMap<Holders>,
+    /// Nodes that were lost, for as long as their endpoints live.
+    lost: BTreeMap<BlockManagerId, Weak<dyn StorageEndpoint>>,
 }
 
 pub(super) struct NodeRecord {
@@ -44,6 +46,29 @@ impl Table {
         copies.map(|(node, _)| node.clone()).collect()
     }
 
+    /// The endpoints of the chosen nodes, and of the chosen lost ones.
+    pub(super) fn endpoints(
+        &self,
+        chosen: impl Fn(&BlockManagerId) -> bool,
+    ) -> Vec<(BlockManagerId, Arc<dyn StorageEndpoint>)> {
+        let all = self.nodes.iter().map(|(id, node)| (id, &node.endpoint)).chain(&self.lost);
+        let chosen = all.filter(|(id, _)| chosen(id));
+        chosen.filter_map(|(id, endpoint)| Some((id.clone(), endpoint.upgrade()?))).collect()
+    }
+
+    pub(super) fn lost(&self) -> impl Iterator<Item = &BlockManagerId> {
+        self.lost.keys()
+    }
+
+    /// Like [`remove_node`](Self::remove_node), but keeps the node's endpoint.
+    pub(super) fn lose_node(&mut self, node: &BlockManagerId) -> HashSet<BlockId, RandomState> {
+        let endpoint = self.nodes.get(node).map(|record| record.endpoint.clone());
+        let blocks = self.remove_node(node);
+        self.lost.retain(|_, endpoint| endpoint.strong_count() > 0);
+        self.lost.extend(endpoint.map(|endpoint| (node.clone(), endpoint)));
+        blocks
+    }
+
     pub(super) fn add_node(
         &mut self,
         node: &BlockManagerId,
@@ -64,6 +89,7 @@ impl Table {
 
     /// Gives the blocks that the node held.
     pub(super) fn remove_node(&mut self, node: &BlockManagerId) -> HashSet<BlockId, RandomState> {
+        self.lost.remove(node);
         let blocks = self.nodes.remove(node).map(|record| record.blocks).unwrap_or_default();
         for id in &blocks {
             remove_holder(&mut self.holders, id, node);

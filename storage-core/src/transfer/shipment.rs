@@ -117,6 +117,8 @@ impl Shipment {
     pub(crate) fn verified(self) -> BoxStream<'static, Result<Vec<Option<Bytes>>>> {
         let next = async |mut rest: Self| {
             let Some(left) = rest.header.chunks.checked_sub(1) else {
+                // The sender has unlocked its block by the time that its stream ends.
+                rest.chunks.next().await;
                 return Ok(None);
             };
             let corrupt = |how| StorageError::Corrupt(rest.header.id.clone(), how);
