@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use charcloth_storage_core::{BlockCodec, BlockId, BoxError, Chunk, StorageLevel};
+use charcloth_storage_core::{BlockCodec, BlockId, BoxError, Chunk, NodeInfo, StorageLevel};
 use proptest::prelude::RngExt;
 use proptest::test_runner::TestRng;
 
@@ -92,4 +92,11 @@ impl BlockCodec for SectionCodec {
 /// A copy that starts at an odd address, as bytes from a file or a socket may.
 pub(crate) fn misaligned(bytes: &[u8]) -> Bytes {
     Bytes::from([&[0], bytes].concat()).slice(1..)
+}
+
+/// An executor on one of a few hosts, which lie in two racks or in none that is known.
+pub(crate) fn node_info(rng: &mut TestRng) -> NodeInfo {
+    let places = [("a", Some("1")), ("b", Some("1")), ("c", Some("2")), ("d", None), ("e", None)];
+    let (host, rack) = pick(rng, &places);
+    NodeInfo { host: host.into(), rack: rack.map(Into::into), ..NodeInfo::default() }
 }

@@ -44,7 +44,7 @@
 //!
 //! | For | Use |
 //! |---|---|
-//! | Storage | [`block_store`], [`block_codec`], [`eviction_policy`], [`master`], [`block_transfer`] |
+//! | Storage | [`block_store`], [`block_codec`], [`eviction_policy`], [`master`], [`block_transfer`], [`replication_policy`] |
 //! | A store, a policy and a master at work in a node | [`block_manager`] |
 //! | Columns | [`encoding`], on the awkward Arrow arrays of [`arrays`] |
 //! | Broadcasts | [`broadcast_factory`] |
@@ -103,6 +103,7 @@ pub mod pipelines;
 #[cfg(feature = "sql")]
 pub mod queries;
 pub mod record_codec;
+pub mod replication_policy;
 mod rule;
 mod seeds;
 #[cfg(feature = "sql")]

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use charcloth_storage_core::{
-    BlockId, BlockManager, BlockManagerId, BlockStatus, Creation, Master, MemoryStatus,
+    BlockId, BlockManager, BlockManagerId, BlockStatus, Creation, Master, MemoryStatus, NodeRole,
     StorageLevel,
 };
 use futures::FutureExt;
 use proptest::prelude::RngExt;
 use proptest::test_runner::TestRng;
 
-use crate::blocks::{SectionCodec, Sections, block_id};
+use crate::blocks::{SectionCodec, Sections, block_id, node_info};
 use crate::rule::{on_threads, rule, wait};
 use crate::{for_seeds, pick};
 
@@ -36,6 +36,38 @@ pub fn check<M: Master + 'static>(new_master: impl Fn() -> M) {
             cluster.check_matches(id);
             cluster.check_memory();
         }
+    });
+}
+
+/// For a master that keeps its nodes' places and roles, and does not leave that to the trait's
+/// defaults. Panics unless it gives them back, and orders a block's holders by them.
+pub fn check_topology<M: Master + 'static>(new_master: impl Fn() -> M) {
+    for_seeds(12, |rng| {
+        let (master, id): (Arc<dyn Master>, _) = (Arc::new(new_master()), block_id(rng));
+        let mut infos = BTreeMap::new();
+        let nodes = [(); 6].map(|()| {
+            let builder = BlockManager::builder().master(master.clone());
+            let info = node_info(rng);
+            let node = builder.node_info(info.clone()).build().unwrap();
+            node.put(id.clone(), StorageLevel::MEMORY_ONLY, Arc::new(SectionCodec), &[]).unwrap();
+            infos.insert(node.id().clone(), info);
+            node
+        });
+        rule("nodes gives each running node's latest place and role", || {
+            nodes[0].stop();
+            infos.remove(nodes[0].id());
+            nodes[1].start_leaving();
+            infos.get_mut(nodes[1].id()).unwrap().role = NodeRole::Leaving;
+            assert_eq!(wait(master.nodes()).unwrap(), infos);
+        });
+        rule("nearest_locations gives every holder: same host, same rack, then the rest", || {
+            for (reader, here) in &infos {
+                let mut found = wait(master.nearest_locations(&id, reader)).unwrap();
+                assert!(found.is_sorted_by_key(|holder| here.distance(&infos[holder])));
+                found.sort();
+                assert!(found.iter().eq(infos.keys()));
+            }
+        });
     });
 }
 

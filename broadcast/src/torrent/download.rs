@@ -49,11 +49,10 @@ impl Download<'_> {
         Err(BroadcastError::MissingPiece { id: self.broadcast.id, piece: id, failures })
     }
 
-    /// The other nodes that hold a piece, in random order but with the driver last.
+    /// The other nodes that hold a piece, nearest first but with the driver last.
     async fn holders(&self, id: &BlockId) -> Result<Vec<BlockManagerId>> {
-        let mut holders = self.blocks.master().locations(id).await?;
+        let mut holders = self.blocks.master().nearest_locations(id, self.blocks.id()).await?;
         holders.retain(|holder| holder != self.blocks.id());
-        fastrand::shuffle(&mut holders);
         holders.sort_by_key(|holder| *holder == self.broadcast.driver);
         Ok(holders)
     }

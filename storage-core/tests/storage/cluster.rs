@@ -17,7 +17,7 @@ pub struct Wire {
     inner: InProcessTransfer,
     calls: Mutex<Vec<BlockManagerId>>,
     faults: Mutex<Vec<(BlockManagerId, Tamper)>>,
-    before_send: Mutex<Option<Box<dyn FnOnce() + Send>>>,
+    before_call: Mutex<Option<Box<dyn FnOnce() + Send>>>,
 }
 
 impl Wire {
@@ -31,8 +31,14 @@ impl Wire {
         self.faults.lock().push((node.id().clone(), tamper));
     }
 
-    pub fn before_next_send(&self, action: impl FnOnce() + Send + 'static) {
-        *self.before_send.lock() = Some(Box::new(action));
+    pub fn before_next_call(&self, action: impl FnOnce() + Send + 'static) {
+        *self.before_call.lock() = Some(Box::new(action));
+    }
+
+    fn begin_call(&self, node: &BlockManagerId) {
+        self.calls.lock().push(node.clone());
+        let action = self.before_call.lock().take();
+        action.into_iter().for_each(|action| action());
     }
 
     fn carry(&self, node: &BlockManagerId, shipment: Shipment) -> Shipment {
@@ -57,14 +63,12 @@ impl BlockTransfer for Wire {
     }
 
     async fn stream(&self, node: &BlockManagerId, part: &BlockPart) -> Result<Option<Shipment>> {
-        self.calls.lock().push(node.clone());
+        self.begin_call(node);
         Ok(self.inner.stream(node, part).await?.map(|shipment| self.carry(node, shipment)))
     }
 
     async fn send(&self, node: &BlockManagerId, shipment: Shipment) -> Result<bool> {
-        self.calls.lock().push(node.clone());
-        let action = self.before_send.lock().take();
-        action.into_iter().for_each(|action| action());
+        self.begin_call(node);
         self.inner.send(node, self.carry(node, shipment)).await
     }
 }

@@ -10,6 +10,7 @@ mod levels;
 mod locks;
 mod manager;
 mod master;
+mod migration;
 mod promotion;
 mod remote;
 mod replication;

@@ -1,3 +1,4 @@
+use std::fs;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 
@@ -54,6 +55,37 @@ fn holders_are_tried_by_nearness_and_none_left_is_absent() {
     }
     assert!(reader.remote(&id("a"), None).is_none());
     assert_eq!(cluster.wire.take_calls(), holders.each_ref().map(|node| node.id().clone()));
+}
+
+#[test]
+fn locations_are_read_again_after_some_failures_and_before_giving_up() {
+    for (failures_before_location_refresh, calls) in [(2, 3), (5, 5)] {
+        let cluster = Cluster::default();
+        let settings =
+            ReplicationSettings { failures_before_location_refresh, ..Default::default() };
+        let (reader, near) = (cluster.join(|n| n.replication(settings)), cluster.join(|n| n));
+        let far = [(); 4].map(|()| cluster.join_at("far", "", NodeRole::Executor));
+        for holder in &far {
+            holder.store(&id("a"), MEMORY_ONLY, &[10]);
+            cluster.wire.tamper(holder, corrupt_from::<0>);
+        }
+        let late = near.manager.clone();
+        let put = move || assert!(late.put(id("a"), MEMORY_ONLY, codec(), &[]).unwrap());
+        cluster.wire.before_next_call(put);
+        assert_eq!(reader.remote(&id("a"), None).unwrap().holder(), near.id());
+        assert_eq!(cluster.wire.take_calls().len(), calls);
+    }
+}
+
+#[test]
+fn a_file_that_is_damaged_part_way_is_forgotten_and_the_rest_comes_from_a_replica() {
+    let (cluster, [holder, replica]) = Cluster::of();
+    holder.store_replicated(&id("a"), StorageLevel::DISK_ONLY_2, &[10; 3]);
+    let mut bytes = fs::read(&holder.files()[0]).unwrap();
+    bytes[15] ^= 1;
+    fs::write(&holder.files()[0], bytes).unwrap();
+    assert_eq!(holder.remote_tags(&id("a"), Some(&holder)).unwrap(), [0, 1, 2]);
+    assert_eq!(cluster.holders(&id("a")), ids([&replica]));
 }
 
 #[test]

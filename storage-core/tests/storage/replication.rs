@@ -164,7 +164,7 @@ fn a_survivor_restores_the_copies_of_a_lost_nodes_partitions_and_keeps_no_lock()
 fn a_replica_that_arrives_after_its_group_was_discarded_does_not_leak() {
     let (cluster, [node, peer]) = Cluster::of();
     let master = cluster.master.clone();
-    cluster.wire.before_next_send(move || now(master.discard_rdd(0)).unwrap());
+    cluster.wire.before_next_call(move || now(master.discard_rdd(0)).unwrap());
     node.store(&rdd(0, 0), TWO_COPIES, &[10]);
     let reader = node.reader(&rdd(0, 0));
     now(node.replicate(&rdd(0, 0)));

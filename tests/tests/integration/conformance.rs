@@ -6,6 +6,7 @@ mod masters;
 mod partitioners;
 mod pipelines;
 mod policies;
+mod replication;
 mod runners;
 mod stores;
 mod transfers;

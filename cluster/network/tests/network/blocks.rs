@@ -138,7 +138,7 @@ fn a_node_that_is_no_member_is_an_error_that_names_it() {
 }
 
 #[test]
-fn executors_share_a_broadcast_among_themselves_and_lose_it_when_it_is_destroyed() {
+fn executors_ask_the_driver_only_for_the_pieces_that_no_peer_has_intact() {
     let (cluster, nodes) = Cluster::of::<4>();
     let settings = BroadcastSettings { block_size: 10_000, ..Default::default() };
     let manager = |blocks: &Arc<BlockManager>| {
@@ -160,6 +160,14 @@ fn executors_share_a_broadcast_among_themselves_and_lose_it_when_it_is_destroyed
     let one_copy = cluster.driver.blocks().bytes_served();
     thread::scope(|scope| nodes.iter().for_each(|node| drop(scope.spawn(|| read(node)))));
     assert_eq!(cluster.driver.blocks().bytes_served(), one_copy);
+
+    let (late, piece) = (cluster.join(echo), format!("broadcast_{}_piece3", shared.id()));
+    for node in &nodes {
+        block_on(node.remove_block(&id(&piece)));
+        store(node, &piece, StorageLevel::MEMORY_ONLY, &content(&[10_000]));
+    }
+    read(&late);
+    assert_eq!(cluster.driver.blocks().bytes_served(), one_copy + 10_000);
 
     block_on(shared.destroy()).unwrap();
     assert!(nodes.iter().all(|node| node.memory_used() == 0));

@@ -82,6 +82,14 @@ impl Master for Flawed {
 #[test]
 fn the_block_manager_master_conforms() {
     master::check(BlockManagerMaster::default);
+    master::check_topology(BlockManagerMaster::default);
+}
+
+#[test]
+fn a_master_that_keeps_no_topology_is_caught() {
+    assert_caught("nodes gives each running node's latest place and role", || {
+        master::check_topology(|| Flawed(BlockManagerMaster::default(), Flaw::NeverWaits));
+    });
 }
 
 #[test]

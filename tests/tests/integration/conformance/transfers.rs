@@ -29,6 +29,16 @@ impl BlockTransfer for Garbled {
 #[test]
 fn the_in_process_transfer_conforms() {
     block_transfer::check(InProcessTransfer::default);
+    block_transfer::check_sending(InProcessTransfer::default);
+}
+
+#[test]
+fn a_transfer_that_only_fetches_conforms_but_cannot_send() {
+    let fetch_only = || Garbled(InProcessTransfer::default(), |reply| reply);
+    block_transfer::check(fetch_only);
+    assert_caught("a block that is sent is stored whole", || {
+        block_transfer::check_sending(fetch_only);
+    });
 }
 
 #[test]
