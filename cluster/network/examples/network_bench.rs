@@ -112,21 +112,29 @@ fn master() -> Result {
     let sizes = [1_000, 1_000_000];
     let nodes =
         [simulate(&clusters[0].driver, sizes[0])?, simulate(&clusters[1].driver, sizes[1])?];
-    for (place, count) in [("in the driver", 200_000), ("from an executor", 2_000)] {
+    let compare = |name, count: u32, look_up: &dyn Fn(&Cluster, u32, u32) -> Result| -> Result {
         let mut times = [Vec::new(), Vec::new()];
         for n in [0, 1].repeat(ROUNDS) {
-            let (cluster, order) = (&clusters[n], Order::LookUp { blocks: sizes[n], count });
-            times[n].push(time(|| match place {
-                "in the driver" => block_on(look_up(&**cluster.driver.master(), sizes[n], count)),
-                _ => block_on(cluster.call(&cluster.executors[0], &order)).map(drop),
-            })?);
+            times[n].push(time(|| look_up(&clusters[n], sizes[n], count))?);
         }
         let [few, many] = times.map(|mut seconds| median(&mut seconds) * 1e9 / f64::from(count));
         println!(
-            "a look-up {place}: {few:.0} ns at 1,000 blocks; {many:.0} ns at 1M; ratio {:.2}",
+            "{name}: {few:.0} ns at 1,000 blocks; {many:.0} ns at 1M; ratio {:.2}",
             many / few
         );
-    }
+        Ok(())
+    };
+    compare("locations, in the driver", 200_000, &|cluster, blocks, count| {
+        block_on(look_up(&**cluster.driver.master(), blocks, count))
+    })?;
+    compare("locations, from an executor", 2_000, &|cluster, blocks, count| {
+        block_on(cluster.call(&cluster.executors[0], &Order::LookUp { blocks, count }))
+    })?;
+    compare("holders with sizes, in the driver", 200_000, &|cluster, blocks, count| {
+        let holders = |_| cluster.driver.master().holders(&partition(fastrand::u32(..blocks)));
+        (0..count).map(holders).for_each(|found| drop(black_box(found)));
+        Ok(())
+    })?;
     let start = Instant::now();
     clusters[1].driver.master().unregister(nodes[1][0].id());
     println!("losing one of 1,000 executors at 1M blocks: {:.2?}", start.elapsed());

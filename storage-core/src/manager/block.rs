@@ -32,6 +32,8 @@ pub(super) struct Block {
     pub(super) last_read: AtomicU64,
     /// Set while one reader is moving the block from disk to memory, or decoding it there.
     pub(super) promoting: AtomicBool,
+    /// Set if the block was discarded only because another node has taken it over.
+    pub(super) has_moved: AtomicBool,
     pub(super) codec: Codec,
     /// Made up when the block is first sent, unless it came from another node.
     pub(super) origin: OnceLock<Origin>,
@@ -63,6 +65,7 @@ impl Block {
             memory_size: AtomicU64::new(0),
             last_read: AtomicU64::new(0),
             promoting: AtomicBool::new(false),
+            has_moved: AtomicBool::new(false),
             origin: OnceLock::new(),
             tell_master,
             stores,

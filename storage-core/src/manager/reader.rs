@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
 use bytes::Bytes;
 
@@ -98,8 +99,9 @@ impl BlockReader {
         ShipmentHeader { id: self.id().clone(), level: self.block.level, origin, chunks }
     }
 
-    pub(super) fn is_discarded(&self) -> bool {
-        self.block.is_discarded()
+    /// Whether the block has been discarded for good, and not just moved to another node.
+    pub(super) fn is_unwanted(&self) -> bool {
+        self.block.is_discarded() && !self.block.has_moved.load(SeqCst)
     }
 
     fn forget_if_lost<T>(&self, read: Result<T>) -> Result<T> {

@@ -23,7 +23,7 @@ pub struct BlockManagerMaster {
 impl BlockManagerMaster {
     /// The nodes that have reported the block, and where each keeps it.
     pub fn holders(&self, id: &BlockId) -> BTreeMap<BlockManagerId, BlockStatus> {
-        self.table.lock().holders(id).iter().cloned().collect()
+        self.table.lock().holders(id).map(|(node, status)| (node.id.clone(), *status)).collect()
     }
 
     /// Erases a lost node at once. Awaiting the result has a surviving holder of each of its
@@ -34,15 +34,15 @@ impl BlockManagerMaster {
     pub fn remove_node(&self, node: &BlockManagerId) -> impl Future<Output = ()> + Send + use<> {
         let mut repairs = BTreeMap::<_, Vec<_>>::new();
         let mut table = self.table.lock();
-        for id in table.lose_node(node) {
+        for id in table.lose_node(node).into_iter().flat_map(|lost| lost.blocks) {
             if matches!(id, BlockId::Rdd { .. } | BlockId::Stream { .. })
-                && let Some((survivor, status)) = table.holders(&id).first()
+                && let Some((survivor, status)) = table.holders(&id).next()
                 && status.level.replication() > 1
             {
-                repairs.entry(survivor.clone()).or_default().push(id);
+                repairs.entry(survivor.id.clone()).or_default().push(id);
             }
         }
-        let endpoint = |node| table.nodes().get(&node)?.endpoint.upgrade();
+        let endpoint = |node| table.node(&node)?.endpoint.upgrade();
         let repairs = repairs.into_iter().filter_map(|(node, ids)| Some((endpoint(node)?, ids)));
         let repairs = join_all(repairs.map(|(endpoint, ids)| async move {
             if let Err(error) = endpoint.restore_copies(&ids).await {
@@ -65,7 +65,7 @@ impl BlockManagerMaster {
         // A node that was lost meanwhile holds nothing, so its failure is no error.
         let table = self.table.lock();
         let answers = nodes.into_iter().zip(answers);
-        let answers = answers.filter(|(node, _)| table.nodes().contains_key(node));
+        let answers = answers.filter(|(node, _)| table.node(node).is_some());
         answers.map(|(node, answer)| Ok((node, answer?))).collect()
     }
 
@@ -116,12 +116,12 @@ impl Master for BlockManagerMaster {
 
     async fn nodes(&self) -> Result<BTreeMap<BlockManagerId, NodeInfo>> {
         let table = self.table.lock();
-        Ok(table.nodes().iter().map(|(id, node)| (id.clone(), node.info.clone())).collect())
+        Ok(table.nodes().map(|node| (node.id.clone(), node.info.clone())).collect())
     }
 
     async fn locations(&self, id: &BlockId) -> Result<Vec<BlockManagerId>> {
-        let mut nodes: Vec<_> =
-            self.table.lock().holders(id).iter().map(|(node, _)| node.clone()).collect();
+        let mut nodes =
+            Vec::from_iter(self.table.lock().holders(id).map(|(node, _)| node.id.clone()));
         nodes.sort();
         Ok(nodes)
     }
@@ -131,15 +131,13 @@ impl Master for BlockManagerMaster {
         id: &BlockId,
         reader: &BlockManagerId,
     ) -> Result<Vec<BlockManagerId>> {
-        let mut nodes = self.locations(id).await?;
-        fastrand::shuffle(&mut nodes);
         let table = self.table.lock();
-        let info = |node: &BlockManagerId| table.nodes().get(node).map(|record| &record.info);
-        nodes.sort_by_key(|node| {
-            let is_fallback = info(node).is_some_and(|info| info.role == NodeRole::Fallback);
-            (is_fallback, info(node).zip(info(reader)).map(|(there, here)| here.distance(there)))
+        let (reader, mut nodes) = (table.node(reader), Vec::from_iter(table.holders(id)));
+        fastrand::shuffle(&mut nodes);
+        nodes.sort_by_key(|(NodeRecord { info, .. }, _)| {
+            (info.role == NodeRole::Fallback, reader.map(|reader| reader.info.distance(info)))
         });
-        Ok(nodes)
+        Ok(nodes.into_iter().map(|(node, _)| node.id.clone()).collect())
     }
 
     async fn block_status(
@@ -160,7 +158,9 @@ impl Master for BlockManagerMaster {
         ask_nodes: bool,
     ) -> Result<BTreeSet<BlockId>> {
         if !ask_nodes {
-            return Ok(self.table.lock().ids().filter(|id| filter(id)).cloned().collect());
+            let table = self.table.lock();
+            let ids = table.nodes().flat_map(|node| &node.blocks);
+            return Ok(ids.filter(|id| filter(id)).cloned().collect());
         }
         let found = self.ask(|_| true, |node| async move { node.matching_blocks(filter).await });
         Ok(found.await?.into_iter().flat_map(|(_, ids)| ids).collect())
@@ -171,7 +171,7 @@ impl Master for BlockManagerMaster {
             total: node.max_memory,
             free: node.max_memory.saturating_sub(node.memory_used),
         };
-        Ok(self.table.lock().nodes().iter().map(|(id, node)| (id.clone(), status(node))).collect())
+        Ok(self.table.lock().nodes().map(|node| (node.id.clone(), status(node))).collect())
     }
 
     async fn remove_block(&self, id: &BlockId) -> Result<()> {

@@ -1,6 +1,7 @@
 //! The calls between block managers and the master that knows where every block is.
 
 mod directory;
+mod index;
 mod node;
 mod table;
 

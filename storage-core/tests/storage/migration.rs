@@ -27,6 +27,18 @@ fn a_partition_moves_to_a_peer_that_lacks_it_and_only_then_goes() {
 }
 
 #[test]
+fn a_partition_that_has_moved_but_is_still_being_read_is_left_alone() {
+    let (cluster, [node, a, b]) = Cluster::of();
+    node.store(&rdd(0, 0), StorageLevel::DISK_ONLY_3, &[10]);
+    let reader = node.reader(&rdd(0, 0));
+    assert_eq!(migrate(&node).moved.len(), 1);
+    assert_eq!(migrate(&node), Decommissioned::default());
+    now(node.replicate(&rdd(0, 0)));
+    drop(reader);
+    assert_eq!(cluster.holders(&rdd(0, 0)), ids([&a, &b]));
+}
+
+#[test]
 fn a_partition_that_every_peer_holds_is_not_lost() {
     let (_cluster, [node, peer]) = Cluster::of();
     node.store_replicated(&rdd(0, 0), StorageLevel::MEMORY_ONLY_2, &[10]);

@@ -150,7 +150,7 @@ impl Driver {
     }
 
     /// Tells the executors to exit, closes the port and empties the fallback store. It blocks the
-    /// thread until the executors have heard, for 2 s at most.
+    /// thread until the executors have heard (for 2 s at most) and the store is empty.
     pub fn stop(&self) {
         let Some(server) = self.server.lock().take() else {
             return;

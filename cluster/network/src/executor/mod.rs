@@ -5,6 +5,7 @@ mod master;
 mod membership;
 mod orders;
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::{fmt, future, process};
 
@@ -66,6 +67,12 @@ impl Executor {
         let Message { head, mut parts } = Task::spawn(io, hello).await??;
         let Welcome { driver: driver_id, seat, rules } = head;
 
+        if is_loopback(&listener.address) && !is_loopback(driver) {
+            tracing::warn!(
+                "this executor listens on {}, so other machines cannot read its blocks",
+                listener.address
+            );
+        }
         let master = Arc::new(RemoteMaster::new(driver.to_owned(), seat));
         let transfer =
             NetworkTransfer::new(master.clone(), credentials.clone(), rules, runtimes.clone());
@@ -162,6 +169,11 @@ impl Executor {
             runtimes: self.runtimes.clone(),
         })
     }
+}
+
+fn is_loopback(address: &str) -> bool {
+    address.starts_with("localhost:")
+        || address.parse::<SocketAddr>().is_ok_and(|address| address.ip().is_loopback())
 }
 
 impl fmt::Debug for Executor {

@@ -4,6 +4,7 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::time::Duration;
 use std::{env, fs};
 
 use charcloth_network::*;
@@ -16,10 +17,10 @@ use crate::support::*;
 
 const DRIVER: &str = "CHARCLOTH_TEST_DRIVER";
 
-/// Runs the calling test again. It finds [`DRIVER`] set, and so becomes an executor.
-fn spawn(program: &Path, cluster: &Cluster) -> Child {
+/// Runs a test of this module again. It finds [`DRIVER`] set, and so becomes an executor.
+fn spawn(program: &Path, test: &str, cluster: &Cluster) -> Child {
     let mut command = Command::new(program);
-    command.args(["--exact", std::thread::current().name().unwrap(), "--nocapture"]);
+    command.args(["--exact", &format!("processes::{test}"), "--nocapture"]);
     command.env(DRIVER, cluster.driver.address());
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
 }
@@ -54,10 +55,11 @@ fn copy_of_this_binary(folder: &TempDir, edit: impl FnOnce(&mut Vec<u8>)) -> Pat
 fn an_executor_joins_after_its_file_is_replaced_and_is_lost_when_it_is_killed() {
     serve_if_spawned();
     // Only the closed connection can give it away.
-    let (cluster, []) = Cluster::with(|settings| settings.timeout = std::time::Duration::MAX);
+    let (cluster, []) = Cluster::with(|settings| settings.timeout = Duration::MAX);
     let folder = TempDir::new().unwrap();
     let program = copy_of_this_binary(&folder, |_| ());
-    let mut child = spawn(&program, &cluster);
+    let test = "an_executor_joins_after_its_file_is_replaced_and_is_lost_when_it_is_killed";
+    let mut child = spawn(&program, test, &cluster);
     fs::remove_file(&program).unwrap();
     fs::write(&program, "a later build").unwrap();
     release(&mut child, &cluster);
@@ -83,7 +85,7 @@ fn a_different_binary_is_refused() {
             None => bytes.push(0),
         }
     });
-    let mut child = spawn(&program, &cluster);
+    let mut child = spawn(&program, "a_different_binary_is_refused", &cluster);
     release(&mut child, &cluster);
     let said = String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap();
     assert!(said.contains("DifferentBinary"), "{said}");

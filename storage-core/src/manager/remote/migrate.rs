@@ -1,6 +1,7 @@
 //! Moving a leaving node's blocks to other nodes.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::Ordering::SeqCst;
 
 use serde::{Deserialize, Serialize};
 
@@ -50,15 +51,28 @@ impl BlockManager {
         node.peers.forget();
         let mut migration =
             Migration { node, settings, failed_shuffles: Vec::new(), report: Default::default() };
-        for blocks in in_units(node.blocks.ids(|_| true)) {
+        let mut ids = node.blocks.ids(|_| true);
+        ids.retain(|id| !node.is_discarded(id));
+        for blocks in in_units(ids) {
             if let Err(error) = migration.migrate(&blocks).await {
                 tracing::warn!("a block stays on this leaving node: {error}");
             }
             let Decommissioned { moved, lost, .. } = &mut migration.report;
-            let stays = |id: &BlockId| !moved.contains_key(id) && node.status(id).is_some();
+            let stays = |id: &BlockId| !moved.contains_key(id) && node.keeps(id);
             lost.extend(blocks.into_iter().filter(stays));
         }
         migration.report
+    }
+}
+
+impl Node {
+    /// A discarded block lingers while it has readers.
+    fn is_discarded(&self, id: &BlockId) -> bool {
+        self.blocks.try_read(id).is_some_and(|block| block.is_discarded())
+    }
+
+    fn keeps(&self, id: &BlockId) -> bool {
+        self.status(id).is_some() && !self.is_discarded(id)
     }
 }
 
@@ -103,10 +117,11 @@ impl Migration<'_> {
             None => (true, false),
         };
         if is_enabled && let Some(holder) = self.place(first, blocks, is_shuffle).await? {
-            for id in blocks.iter().filter(|id| self.node.status(id).is_some()) {
+            for id in blocks.iter().filter(|id| self.node.keeps(id)) {
                 self.report.moved.insert(id.clone(), holder.clone());
                 // Readers of shuffle output ask its first holder before they ask the master.
                 if !is_shuffle {
+                    self.node.blocks.inspect(id, |block| block.has_moved.store(true, SeqCst));
                     self.node.discard(id);
                 }
             }

@@ -75,12 +75,13 @@ impl Node {
 
     /// An error is this node's own, so another peer would do no better.
     pub(super) async fn copy_to(&self, peer: &BlockManagerId, id: &BlockId) -> Result<Sent> {
-        let Some(reader) = self.open_in_place(id).await?.map(Arc::new) else {
+        let reader = self.open_in_place(id).await?.filter(|reader| !reader.is_unwanted());
+        let Some(reader) = reader.map(Arc::new) else {
             return Ok(Sent::Gone);
         };
         let shipment = self.ship(reader.clone(), &BlockPart::whole(id.clone()), None)?;
         let outcome = self.transfer.send(peer, shipment).await;
-        if reader.is_discarded() {
+        if reader.is_unwanted() {
             return self.recall(&reader).await.map(|()| Sent::Gone);
         }
         match &outcome {
