@@ -59,7 +59,8 @@ fn check_copies(policy: Arc<dyn ReplicationPolicy>, rng: &mut TestRng) {
             .put(id.clone(), level.unwrap(), Arc::new(SectionCodec), &chunks(&content(rng, 20)))
             .unwrap();
         wait(sender.replicate(&id));
-        assert_eq!(wait(sender.master().locations(&id)).unwrap().len(), copies.min(4).into());
+        let holders = wait(sender.master().locations(&id)).unwrap();
+        assert_eq!(holders.len(), usize::from(copies.min(4)));
         wait(sender.master().remove_block(&id)).unwrap();
     }
 }
