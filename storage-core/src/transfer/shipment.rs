@@ -1,7 +1,6 @@
 //! Blocks on their way between nodes.
 
 use std::fmt;
-use std::hash::Hasher;
 
 use bytes::Bytes;
 use futures::stream::{self, BoxStream};
@@ -76,11 +75,8 @@ impl SerializedChunk {
 }
 
 fn checksum(sections: &[Option<Bytes>]) -> u64 {
-    let mut hasher = XxHash3_64::new();
-    for section in sections {
-        hasher.write(&section.as_deref().map_or(0, XxHash3_64::oneshot).to_le_bytes());
-    }
-    hasher.finish()
+    let hashes = sections.iter().map(|section| section.as_deref().map_or(0, XxHash3_64::oneshot));
+    hashes.fold(0, |before, hash| XxHash3_64::oneshot_with_seed(before, &hash.to_le_bytes()))
 }
 
 /// A block, or part of one, as a stream. Polling the stream that a

@@ -1,7 +1,6 @@
 //! Writing messages.
 
 use std::convert::Infallible;
-use std::mem;
 
 use bytes::{BufMut, Bytes};
 use charcloth_storage_core::serial;
@@ -17,7 +16,7 @@ use super::UNLIMITED;
 use crate::{NetworkError, Result};
 
 /// A shorter run of bytes is cheaper to copy than to send in a frame of its own.
-const COPY_BELOW: usize = 32 << 10;
+const COPY_BELOW: usize = 128 << 10;
 
 /// One side of a call.
 pub(crate) type Outgoing = BoxStream<'static, Encoded>;
@@ -38,7 +37,8 @@ impl Encoded {
         if size > limit {
             return Err(NetworkError::TooLarge { size, limit });
         }
-        let mut start = vec![0];
+        let mut start = Vec::with_capacity(1 + 2 * size_of::<u32>() + head.len());
+        start.put_u8(0);
         start.put_u32(size as u32);
         start.put_u32(head.len() as u32);
         start.put(head);
@@ -68,17 +68,12 @@ impl Encoded {
     }
 
     fn into_frames(self) -> Vec<Bytes> {
-        let (mut frames, mut short_runs) = (Vec::new(), Vec::new());
-        for run in self.runs {
-            if run.len() < COPY_BELOW {
-                short_runs.put(run);
-            } else {
-                frames.extend([mem::take(&mut short_runs).into(), run]);
-            }
-        }
-        frames.push(short_runs.into());
-        frames.retain(|frame: &Bytes| !frame.is_empty());
-        frames
+        let frames = self.runs.chunk_by(|a, b| a.len().max(b.len()) < COPY_BELOW);
+        let frames = frames.map(|runs| match runs {
+            [alone] => alone.clone(),
+            short_runs => short_runs.concat().into(),
+        });
+        frames.filter(|frame| !frame.is_empty()).collect()
     }
 }
 
