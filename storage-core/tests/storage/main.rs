@@ -1,5 +1,6 @@
 //! The crate's behaviour, through its public API.
 
+mod cluster;
 mod disk;
 mod eviction;
 mod execution;
@@ -9,7 +10,10 @@ mod levels;
 mod locks;
 mod manager;
 mod master;
+mod migration;
 mod promotion;
+mod remote;
+mod replication;
 mod serial;
 mod shuffles;
 mod stress;
