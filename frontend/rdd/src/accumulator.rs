@@ -12,8 +12,10 @@ use parking_lot::Mutex;
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::action::{decode, encode};
+use crate::builder::scope;
 use crate::run::locals::{self, Locals};
-use crate::{Portable, RddContext};
+use crate::{Portable, RddContext, Result};
 
 /// A value that sums its updates, in any order. Its default is the sum of none.
 pub trait Accumulate: Portable + Default {
@@ -49,16 +51,20 @@ pub struct Accumulator<A>(Arc<Shared<A>>);
 struct Shared<A> {
     id: u32,
     total: Mutex<A>,
-    _reference: Reference,
+    /// `None` on an executor, which sends its tasks' updates to the driver's accumulator.
+    reference: Option<Reference>,
 }
 
-/// The process's accumulators, by which a rebuilt job finds its driver's.
+/// The process's accumulators, by which a job from `rebuild` finds its driver's. Executors do not
+/// use it.
 static LIVE: Mutex<BTreeMap<u32, Weak<dyn Any + Send + Sync>>> = Mutex::new(BTreeMap::new());
 
 // Not left to the cleaner, which may be turned off or gone.
 impl<A> Drop for Shared<A> {
     fn drop(&mut self) {
-        LIVE.lock().remove(&self.id);
+        if self.reference.is_some() {
+            LIVE.lock().remove(&self.id);
+        }
     }
 }
 
@@ -66,15 +72,23 @@ impl RddContext {
     /// Makes an accumulator that starts at `initial`.
     pub fn accumulator<A: Accumulate>(&self, initial: A) -> Accumulator<A> {
         static NEXT_ID: AtomicU32 = AtomicU32::new(0);
+        if let Some(id) = scope::drivers_accumulator() {
+            return Accumulator::on_executor(id);
+        }
         let id = NEXT_ID.fetch_add(1, Relaxed);
-        let _reference = self.cleaner().register(Cleaned::Accumulator(id), async { Ok(()) });
-        let shared = Arc::new(Shared { id, total: Mutex::new(initial), _reference });
+        let reference = Some(self.cleaner().register(Cleaned::Accumulator(id), async { Ok(()) }));
+        let shared = Arc::new(Shared { id, total: Mutex::new(initial), reference });
         LIVE.lock().insert(id, Arc::<Shared<A>>::downgrade(&shared));
+        scope::note_accumulator(shared.clone());
         Accumulator(shared)
     }
 }
 
 impl<A: Accumulate> Accumulator<A> {
+    fn on_executor(id: u32) -> Self {
+        Self(Arc::new(Shared { id, total: Mutex::default(), reference: None }))
+    }
+
     /// The number that the cleaner's listeners hear.
     pub fn id(&self) -> u32 {
         self.0.id
@@ -89,14 +103,14 @@ impl<A: Accumulate> Accumulator<A> {
             *adds += 1;
             let mut sums_of_type =
                 sums.iter_mut().filter_map(|sum| (&mut **sum as &mut dyn Any).downcast_mut());
-            match sums_of_type.find(|sum: &&mut TaskSum<A>| sum.0.id() == self.id()) {
+            match sums_of_type.find(|sum: &&mut TaskSum<A>| Arc::ptr_eq(&sum.0.0, &self.0)) {
                 Some(sum) => sum.1.merge(update),
                 None => sums.push(Box::new(TaskSum(self.clone(), update))),
             }
         });
     }
 
-    /// The sum of the updates of the tasks that have succeeded.
+    /// The sum of the updates of the tasks that have succeeded. Only the driver knows it.
     pub fn value(&self) -> A {
         self.0.total.lock().clone()
     }
@@ -113,8 +127,9 @@ impl<A: fmt::Debug> fmt::Debug for Accumulator<A> {
     }
 }
 
-impl<A> Serialize for Accumulator<A> {
+impl<A: Accumulate> Serialize for Accumulator<A> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        scope::note_accumulator(self.0.clone());
         self.0.id.serialize(serializer)
     }
 }
@@ -122,21 +137,50 @@ impl<A> Serialize for Accumulator<A> {
 impl<'de, A: Accumulate> Deserialize<'de> for Accumulator<A> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let id = u32::deserialize(deserializer)?;
+        if scope::sends_updates() {
+            return Ok(Self::on_executor(id));
+        }
         let live = LIVE.lock().get(&id).and_then(Weak::upgrade);
         let shared = live.and_then(|shared| shared.downcast().ok());
-        let gone = || crate::builder::scope::refuse(format!("accumulator {id} has been dropped"));
+        let gone = || scope::refuse(format!("accumulator {id} has been dropped"));
         shared.map(Self).ok_or_else(|| D::Error::custom(gone()))
     }
 }
 
 struct TaskSum<A>(Accumulator<A>, A);
 
+/// An accumulator's id, and the serialized sum of one task's updates to it.
+pub(crate) type Update = (u32, Vec<u8>);
+
 pub(crate) trait Commit: Any {
-    fn commit(self: Box<Self>);
+    /// Adds it to the sum, or on an executor gives it back to be sent.
+    fn commit(self: Box<Self>) -> Result<Option<Update>>;
 }
 
 impl<A: Accumulate> Commit for TaskSum<A> {
-    fn commit(self: Box<Self>) {
-        self.0.0.total.lock().merge(self.1);
+    fn commit(self: Box<Self>) -> Result<Option<Update>> {
+        let Self(Accumulator(shared), sum) = *self;
+        if shared.reference.is_none() {
+            return Ok(Some((shared.id, encode(&sum)?)));
+        }
+        shared.total.lock().merge(sum);
+        Ok(None)
+    }
+}
+
+/// A driver's accumulator, whatever its type.
+pub(crate) trait AnyAccumulator: Send + Sync {
+    fn id(&self) -> u32;
+
+    fn merge(&self, serialized: &[u8]) -> Result<()>;
+}
+
+impl<A: Accumulate> AnyAccumulator for Shared<A> {
+    fn id(&self) -> u32 {
+        self.id
+    }
+
+    fn merge(&self, serialized: &[u8]) -> Result<()> {
+        decode(serialized).map(|update| self.total.lock().merge(update))
     }
 }

@@ -15,8 +15,10 @@ use crate::builder::scope;
 use crate::files::{Files, LocalFiles};
 use crate::run::CancelledTasks;
 use crate::shuffle::Budget;
-use crate::store::{Checkpoints, Postcard, Visibility};
-use crate::{ObjectStores, RddSettings, RecordCodec, Result, StageRunner, Storable, ThreadRunner};
+use crate::store::{Checkpoints, Packer, Postcard, Visibility};
+use crate::{
+    Executors, ObjectStores, RddSettings, RecordCodec, Result, StageRunner, Storable, ThreadRunner,
+};
 
 /// Makes RDDs, broadcasts and accumulators, and runs their jobs.
 ///
@@ -27,6 +29,8 @@ pub struct RddContext(pub(crate) Arc<Engine>);
 pub(crate) struct Engine {
     pub settings: RddSettings,
     pub runner: Arc<dyn StageRunner>,
+    /// Set only on a driver whose tasks run in other processes.
+    pub executors: Option<Arc<dyn Executors>>,
     pub cancelled: CancelledTasks,
     pub budget: Budget,
     pub visibility: Visibility,
@@ -59,7 +63,7 @@ impl RddContext {
 
     /// How many partitions are taken to fill the cores.
     pub fn default_parallelism(&self) -> usize {
-        scope::drivers_parallelism().unwrap_or(self.0.settings.parallelism())
+        scope::parallelism().unwrap_or_else(|| self.0.parallelism())
     }
 
     /// Waits a few seconds at most for the tasks of cancelled jobs to end. They hold the context,
@@ -78,9 +82,18 @@ impl RddContext {
 }
 
 impl Engine {
-    pub fn codec<T: Storable>(&self) -> Arc<dyn RecordCodec<T>> {
+    /// The codec of partitions, checkpoints and received streams whose records are `T`.
+    pub fn packer<T: Storable>(&self) -> Arc<Packer<T>> {
         let given = self.codecs.get(&TypeId::of::<T>()).and_then(|codec| codec.downcast_ref());
-        given.cloned().unwrap_or_else(|| Arc::new(Postcard) as Arc<dyn RecordCodec<T>>)
+        let codec = given.cloned().unwrap_or_else(|| Arc::new(Postcard) as Arc<dyn RecordCodec<T>>);
+        Packer::new(codec, self.settings.compress)
+    }
+
+    pub fn parallelism(&self) -> usize {
+        match (&self.executors, self.settings.default_parallelism) {
+            (Some(executors), None) => executors.cores().max(1),
+            _ => self.settings.parallelism(),
+        }
     }
 }
 
@@ -110,6 +123,7 @@ pub struct RddContextBuilder {
     broadcast_settings: BroadcastSettings,
     broadcast_factory: Option<Arc<dyn BroadcastFactory>>,
     runner: Option<Arc<dyn StageRunner>>,
+    executors: Option<Arc<dyn Executors>>,
     stores: Option<Arc<dyn ObjectStores>>,
     codecs: Codecs,
 }
@@ -136,6 +150,12 @@ impl RddContextBuilder {
     /// Replaces [`ThreadRunner`].
     pub fn stage_runner(mut self, runner: Arc<dyn StageRunner>) -> Self {
         self.runner = Some(runner);
+        self
+    }
+
+    /// Makes this context a driver, whose jobs run on these executors.
+    pub fn executors(mut self, executors: Arc<dyn Executors>) -> Self {
+        self.executors = Some(executors);
         self
     }
 
@@ -166,6 +186,7 @@ impl RddContextBuilder {
             self.broadcast_factory.unwrap_or_else(|| Arc::<TorrentBroadcastFactory>::default());
         Ok(RddContext(Arc::new(Engine {
             runner,
+            executors: self.executors,
             cancelled: CancelledTasks::default(),
             budget: Budget::new(&blocks, &self.settings),
             visibility: Visibility::default(),

@@ -90,6 +90,14 @@ pub enum RddError {
         /// The map task.
         map: usize,
     },
+    /// A cached partition was gone when a task on an executor came to read it.
+    #[error("partition {partition} of RDD {rdd} is no longer cached")]
+    PartitionLost {
+        /// The RDD.
+        rdd: u32,
+        /// The partition.
+        partition: usize,
+    },
     /// A block of a received stream is gone, and nothing can compute it again.
     #[error("block {0} is lost, and a received stream cannot be computed again")]
     InputLost(BlockId),
@@ -99,8 +107,14 @@ pub enum RddError {
     /// A broadcast could not be made or read.
     #[error(transparent)]
     Broadcast(#[from] BroadcastError),
+    /// An executor had an error that can travel only as this text.
+    #[error("{0}")]
+    Remote(String),
 
     // The context cannot run tasks.
+    /// The executors could not be given their tasks, or their replies could not be read.
+    #[error("cannot run tasks on the executors: {0}")]
+    Executors(BoxError),
     /// A thread could not be started.
     #[error("cannot start a thread: {0}")]
     Thread(io::Error),
@@ -111,12 +125,18 @@ pub enum RddError {
 
 impl RddError {
     /// The error that a fallible closure or a received stream gave, if that is the cause and an `E`.
+    /// Of an error on an executor only the text arrives.
     pub fn user_error<E: std::error::Error + 'static>(&self) -> Option<&E> {
         match self {
             Self::Task { cause, .. } => cause.user_error(),
             Self::User(error) => error.downcast_ref(),
             _ => None,
         }
+    }
+
+    /// A lost input is no task's fault. The others carry on, and the scheduler makes it again.
+    pub(crate) fn is_loss(&self) -> bool {
+        matches!(self, Self::ShuffleLost { .. } | Self::PartitionLost { .. })
     }
 
     pub(crate) fn user(error: impl Into<BoxError>) -> Self {

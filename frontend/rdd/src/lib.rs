@@ -24,12 +24,14 @@
 //! # }
 //! ```
 //!
-//! The plug-in traits are [`Partitioner`], [`RecordCodec`], [`StageRunner`] and [`ObjectStores`].
+//! The plug-in traits are [`Partitioner`], [`RecordCodec`], [`StageRunner`], [`Executors`] and
+//! [`ObjectStores`].
 
 mod accumulator;
 mod action;
 mod broadcast;
 mod builder;
+mod cluster;
 mod context;
 mod error;
 mod files;
@@ -49,6 +51,7 @@ pub use accumulator::{Accumulate, Accumulator};
 pub use broadcast::{Broadcast, BroadcastRef};
 pub use builder::{Builders, Product, Recipe};
 use charcloth_storage_core::StorageLevel;
+pub use cluster::{Executors, RemoteStage, RemoteTask};
 pub use context::{RddContext, RddContextBuilder};
 pub use error::{RddError, Result};
 pub use files::ObjectStores;

@@ -2,14 +2,14 @@
 
 use std::any::Any;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::RwLock;
 
 use crate::lineage::{AnyRdd, Lineage, Node, Parent};
 use crate::run::Attempt;
 use crate::sink::{Flow, Sink};
-use crate::store::Cache;
+use crate::store::{Cache, Visible};
 use crate::{Job, RddContext, Record};
 
 /// A lazy, immutable collection in partitions, which knows how to compute each of them.
@@ -22,10 +22,14 @@ pub struct Rdd<T>(pub(crate) Arc<Typed<T>>);
 /// Pushes one partition's records into a sink, in the same order every time.
 pub(crate) type Compute<T> = dyn Fn(&Attempt, usize, &mut dyn Sink<T>) -> Flow + Send + Sync;
 
+type Pull<T> = fn(&Rdd<T>, &Attempt, usize, &mut dyn Sink<T>) -> Flow;
+
 pub(crate) struct Typed<T> {
     // Before `node`, so that the lineage is the last to hold the parents, and frees them safely.
     pub compute: RwLock<Arc<Compute<T>>>,
     pub cache: RwLock<Option<Arc<Cache<T>>>>,
+    /// How the driver's own tasks read it, if it is the executors that compute it.
+    pub pull: OnceLock<Pull<T>>,
     pub node: Node,
 }
 
@@ -37,6 +41,10 @@ impl<T: Record> AnyRdd for Typed<T> {
     fn level(&self) -> crate::StorageLevel {
         self.cache.read().as_ref().map_or(crate::StorageLevel::NONE, |cache| cache.level)
     }
+
+    fn visible(&self) -> Option<Arc<Visible>> {
+        self.cache.read().as_ref().map(|cache| cache.visible.clone())
+    }
 }
 
 impl<T: Record> Rdd<T> {
@@ -46,7 +54,8 @@ impl<T: Record> Rdd<T> {
     ) -> Self {
         let compute: Arc<Compute<T>> = Arc::new(compute);
         let node = node.holding::<T>();
-        Self(Arc::new(Typed { compute: RwLock::new(compute), cache: RwLock::default(), node }))
+        let (cache, pull) = Default::default();
+        Self(Arc::new(Typed { compute: RwLock::new(compute), cache, pull, node }))
     }
 
     /// An RDD whose `compute` is given this one to read.
@@ -91,6 +100,9 @@ impl<T: Record> Rdd<T> {
 
     /// Pushes a partition into `sink`, through the cache if it has one.
     pub(crate) fn read(&self, attempt: &Attempt, partition: usize, sink: &mut dyn Sink<T>) -> Flow {
+        if let Some(pull) = self.0.pull.get() {
+            return pull(self, attempt, partition, sink);
+        }
         let cache = self.0.cache.read().clone();
         match cache {
             Some(cache) => (cache.read)(self, &cache, attempt, partition, sink),

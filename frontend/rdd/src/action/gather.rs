@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::{Plain, Unbuilt};
 use crate::run::Attempt;
 use crate::sink::{Flow, Stop, until_enough};
 use crate::{Job, Portable, Rdd};
@@ -26,21 +27,20 @@ impl<T: Portable> Rdd<T> {
     /// The records of each partition.
     #[track_caller]
     pub fn collect_partitions(&self) -> Job<Vec<Vec<T>>> {
-        self.each_partition(Self::collect_partition)
+        self.each_partition(Unbuilt::Executors(Plain::Take), usize::MAX, Self::take_task)
     }
 
     /// The first `count` records. It computes one partition, and then more only as it needs them.
     #[track_caller]
     pub fn take(&self, count: usize) -> Job<Vec<T>> {
-        self.job(move |rdd| async move {
+        self.action(Unbuilt::Executors(Plain::Take), Self::take_task, move |tasks| async move {
             let (mut records, mut tried) = (Vec::new(), 0);
-            while records.len() < count && tried < rdd.node().partitions() {
-                let next = tried..rdd.node().partitions().min((tried * SCALE_UP).max(1));
+            let partitions = tasks.rdd.node().partitions();
+            while records.len() < count && tried < partitions {
+                let next = tried..partitions.min((tried * SCALE_UP).max(1));
                 tried = next.end;
                 let wanted = count - records.len();
-                let found =
-                    rdd.run(next, move |rdd, attempt, at| rdd.take_from(attempt, at, wanted));
-                records.extend(found.await?.into_iter().flatten().take(wanted));
+                records.extend(tasks.run(next, wanted).await?.into_iter().flatten().take(wanted));
             }
             Ok(records)
         })
@@ -53,10 +53,15 @@ impl<T: Portable> Rdd<T> {
     }
 
     pub(crate) fn collect_partition(&self, attempt: &Attempt, partition: usize) -> Flow<Vec<T>> {
-        self.take_from(attempt, partition, usize::MAX)
+        self.take_task(attempt, partition, &usize::MAX)
     }
 
-    fn take_from(&self, attempt: &Attempt, partition: usize, count: usize) -> Flow<Vec<T>> {
+    pub(super) fn take_task(
+        &self,
+        attempt: &Attempt,
+        partition: usize,
+        &count: &usize,
+    ) -> Flow<Vec<T>> {
         let mut records = Vec::new();
         let mut gather = attempt.each(|record: Cow<T>| {
             records.push(record.into_owned());

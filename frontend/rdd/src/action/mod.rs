@@ -4,28 +4,22 @@ mod gather;
 mod reduce;
 mod save;
 mod stream;
+mod tasks;
 
-use crate::run::{Attempt, run_tasks};
+use crate::run::Attempt;
 use crate::sink::Flow;
-use crate::{Job, Rdd, Record, Result, StageKind};
+use crate::{Job, Portable, Rdd, Record};
+pub(crate) use tasks::{Plain, Unbuilt, WireWork, decode, encode};
 
 impl<T: Record> Rdd<T> {
     /// A job that runs `work` on every partition, and gives the results in their order.
     #[track_caller]
-    fn each_partition<R: Send + 'static>(
+    fn each_partition<P: Portable, R: Portable>(
         &self,
-        work: impl Fn(&Self, &Attempt, usize) -> Flow<R> + Send + Sync + 'static,
+        unbuilt: Unbuilt,
+        parameters: P,
+        work: impl Fn(&Self, &Attempt, usize, &P) -> Flow<R> + Send + Sync + 'static,
     ) -> Job<Vec<R>> {
-        self.job(|rdd| async move { rdd.run(0..rdd.node().partitions(), work).await })
-    }
-
-    async fn run<R: Send + 'static>(
-        &self,
-        partitions: std::ops::Range<usize>,
-        work: impl Fn(&Self, &Attempt, usize) -> Flow<R> + Send + Sync + 'static,
-    ) -> Result<Vec<R>> {
-        let rdd = self.clone();
-        let work = move |attempt: &Attempt, partition| work(&rdd, attempt, partition);
-        run_tasks(self.erased(), StageKind::Result, partitions, work).await
+        self.action(unbuilt, work, |tasks| async move { tasks.run_all(parameters).await })
     }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use charcloth_storage_core::BoxError;
 
+use super::{Plain, Unbuilt};
 use crate::run::Attempt;
 use crate::sink::{Flow, Tally};
 use crate::{Job, Portable, Rdd, RddError, Record};
@@ -14,7 +15,8 @@ impl<T: Record> Rdd<T> {
     /// How many records there are.
     #[track_caller]
     pub fn count(&self) -> Job<u64> {
-        self.each_partition(Self::count_partition).map(|counts| counts.iter().sum())
+        let counts = self.each_partition(Unbuilt::Executors(Plain::Count), (), Self::count_task);
+        counts.map(|counts| counts.iter().sum())
     }
 
     /// Folds each partition into a copy of `zero` with `add`, and merges the results into another.
@@ -26,7 +28,7 @@ impl<T: Record> Rdd<T> {
         merge: impl Fn(&mut A, &A) + Send + 'static,
     ) -> Job<A> {
         let mut total = zero.clone();
-        let sums = self.each_partition(move |rdd, attempt, partition| {
+        let sums = self.each_partition(Unbuilt::Nowhere, (), move |rdd, attempt, partition, ()| {
             let mut sum = zero.clone();
             let mut gather = attempt.each(|record: Cow<T>| {
                 add(&mut sum, &record);
@@ -56,11 +58,15 @@ impl<T: Record> Rdd<T> {
         &self,
         f: impl Fn(&T) -> Result<(), E> + Send + Sync + 'static,
     ) -> Job<()> {
-        let job = self.each_partition(move |rdd, attempt, partition| {
+        let job = self.each_partition(Unbuilt::Nowhere, (), move |rdd, attempt, partition, ()| {
             let mut call = attempt.each(|record: Cow<T>| Ok(f(&record).map_err(RddError::user)?));
             rdd.read(attempt, partition, &mut call)
         });
         job.map(drop)
+    }
+
+    pub(super) fn count_task(&self, attempt: &Attempt, partition: usize, (): &()) -> Flow<u64> {
+        self.count_partition(attempt, partition)
     }
 
     pub(crate) fn count_partition(&self, attempt: &Attempt, partition: usize) -> Flow<u64> {

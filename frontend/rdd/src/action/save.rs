@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use object_store::{ObjectStoreExt, PutPayload};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 
+use super::Unbuilt;
 use crate::files::{Place, Upload};
 use crate::run::Attempt;
 use crate::sink::Flow;
@@ -22,7 +24,8 @@ impl<T: Record + Display> Rdd<T> {
     #[track_caller]
     pub fn save_as_text_file(&self, folder: impl Into<String>) -> Job<()> {
         let name = folder.into();
-        self.job(|rdd| async move {
+        self.action(Unbuilt::Driver, Self::save_task, |tasks| async move {
+            let rdd = &tasks.rdd;
             let files = &rdd.node().engine().files;
             let folder = files.place(&name)?;
             let probe = folder.clone();
@@ -33,12 +36,14 @@ impl<T: Record + Display> Rdd<T> {
             let digits = rdd.node().partitions().saturating_sub(1).to_string().len().max(5);
             let parts =
                 Arc::new(Parts { context: rdd.context().clone(), written: Mutex::default() });
-            let (target, held) = (folder.clone(), parts.clone());
-            let write = move |rdd: &Self, attempt: &Attempt, partition: usize| {
-                let file = target.child(&format!("part-{partition:0digits$}"));
-                rdd.write_lines(attempt, partition, &file).map(|()| held.written.lock().push(file))
-            };
-            let outcome = rdd.run(0..rdd.node().partitions(), write).await;
+            let target =
+                Target { folder: files.anchor(&name)?, digits, parts: Some(parts.clone()) };
+            if tasks.are_remote() {
+                // A task that is lost or cancelled does not say what it has written.
+                let all = (0..rdd.node().partitions()).map(|at| target.file(&folder, at));
+                parts.written.lock().extend(all);
+            }
+            let outcome = tasks.run_all(target).await;
 
             let (written, marker) = (parts.take(), folder.child("_SUCCESS"));
             // All on the I/O runtime, where a cancellation cannot stop it half-way.
@@ -61,6 +66,15 @@ impl<T: Record + Display> Rdd<T> {
         })
     }
 
+    fn save_task(&self, attempt: &Attempt, partition: usize, target: &Target) -> Flow {
+        let file = target.file(&attempt.engine.files.place(&target.folder)?, partition);
+        self.write_lines(attempt, partition, &file)?;
+        if let Some(parts) = &target.parts {
+            parts.written.lock().push(file);
+        }
+        Ok(())
+    }
+
     fn write_lines(&self, attempt: &Attempt, partition: usize, file: &Place) -> Flow {
         let mut upload = Upload::new(&attempt.engine.files, file);
         let mut text = Vec::new();
@@ -76,6 +90,21 @@ impl<T: Record + Display> Rdd<T> {
         // The folder may be another job's by now.
         attempt.proceed()?;
         Ok(upload.finish()?)
+    }
+}
+
+/// Where a save's tasks write.
+#[derive(Clone, Serialize, Deserialize)]
+struct Target {
+    folder: String,
+    digits: usize,
+    #[serde(skip)]
+    parts: Option<Arc<Parts>>,
+}
+
+impl Target {
+    fn file(&self, folder: &Place, partition: usize) -> Place {
+        folder.child(&format!("part-{partition:0digits$}", digits = self.digits))
     }
 }
 

@@ -10,7 +10,7 @@ use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryFutureExt};
 use tokio::sync::mpsc;
 
-use crate::run::{Attempt, run_tasks};
+use crate::run::{Attempt, refuse_nesting, run_tasks};
 use crate::sink::{Flow, Stop};
 use crate::store::Chunker;
 use crate::{Rdd, RddError, Result, StageKind, Storable};
@@ -40,6 +40,8 @@ impl<T: Storable> Rdd<T> {
             if partition >= rdd.node().partitions() {
                 return Err(RddError::NoSuchPartition(partition, rdd.node().partitions()));
             }
+            refuse_nesting()?;
+            rdd.node().check_readable_on_driver()?;
             let (source, sent) = (rdd.clone(), AtomicUsize::new(0));
             let send = move |attempt: &Attempt, at| source.send(attempt, at, &sender, &sent);
             run_tasks(rdd.erased(), StageKind::Streamed, [partition], send).await

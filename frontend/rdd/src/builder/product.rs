@@ -1,10 +1,14 @@
 //! What a builder returns.
 
-use super::recipe::{Marks, Source, Step};
+use std::any::Any;
+use std::sync::Arc;
+
+use super::scope::Named;
+use super::stand_in::StandIn;
 use super::{Call, Origin};
-use crate::lineage::{Lineage, Node};
-use crate::partitioner::Scheme;
-use crate::{Job, Rdd, RddContext, Result, Storable};
+use crate::lineage::Lineage;
+use crate::run::JobPlan;
+use crate::{Job, Rdd, RddContext, Storable};
 
 /// What a builder may return: a [`Job`], or an [`Rdd`] whose records can be stored.
 pub trait Product: Sized + 'static {
@@ -12,56 +16,56 @@ pub trait Product: Sized + 'static {
     #[doc(hidden)]
     fn made_by(self, call: Call) -> Self;
 
-    /// Makes it without its builder, if the step allows.
+    /// Makes it without its builder, if it is an RDD.
     #[doc(hidden)]
-    fn restore(_context: &RddContext, _step: &Step) -> Option<Self> {
+    fn restore(_context: &RddContext, _stand_in: &StandIn) -> Option<Self> {
         None
     }
 
-    /// Makes it as the driver has it.
     #[doc(hidden)]
-    fn apply(&self, _marks: &Marks) -> Result<()> {
-        Ok(())
-    }
+    fn erase(self) -> AnyProduct;
+}
+
+/// A product, whatever its type.
+#[derive(Default)]
+pub struct AnyProduct {
+    pub(super) rdd: Option<Named>,
+    pub(super) job: Option<Box<dyn Any>>,
+    pub(super) plan: Option<JobPlan>,
 }
 
 impl<R: 'static> Product for Job<R> {
-    fn made_by(mut self, call: Call) -> Self {
-        if let Some(plan) = &mut self.plan {
-            plan.call = Some(call);
+    fn made_by(self, call: Call) -> Self {
+        if let Some(plan) = &self.plan {
+            plan.call.get_or_init(|| call);
         }
         self
+    }
+
+    fn erase(self) -> AnyProduct {
+        AnyProduct { plan: self.plan.clone(), job: Some(Box::new(self)), rdd: None }
     }
 }
 
 impl<T: Storable> Product for Rdd<T> {
     fn made_by(self, call: Call) -> Self {
         // A builder may hand back an RDD of its argument, which has its own origin.
-        if call.ids.contains(&self.id()) {
+        if call.made(self.id()) {
             let mut lineage = Lineage::clone(&self.node().lineage());
             lineage.origin = Some(Origin::Call(call, None));
             self.node().set_lineage(lineage);
+            if self.node().executors().is_some() {
+                self.0.pull.get_or_init(|| Self::pull);
+            }
         }
         self
     }
 
-    fn restore(context: &RddContext, step: &Step) -> Option<Self> {
-        let Source::Checkpoint { files, width, hash_partitions } = step.source.clone() else {
-            return None;
-        };
-        let mut node =
-            Node::new(context, files.lineage().placed(hash_partitions.map(Scheme::hash)));
-        node.width = width;
-        Some(Self::new(node, move |attempt, partition, sink| files.read(attempt, partition, sink)))
+    fn restore(context: &RddContext, stand_in: &StandIn) -> Option<Self> {
+        Some(stand_in.make(context))
     }
 
-    fn apply(&self, marks: &Marks) -> Result<()> {
-        self.node().name.write().clone_from(&marks.name);
-        if let Some(checkpoint) = &marks.checkpoint {
-            self.cut_lineage(checkpoint.clone(), None);
-        }
-        // Not `unpersist`, which would take the driver's blocks too.
-        self.0.cache.write().take();
-        self.persist(marks.level).map(drop)
+    fn erase(self) -> AnyProduct {
+        AnyProduct { rdd: Some(Arc::new(self)), ..AnyProduct::default() }
     }
 }

@@ -1,36 +1,45 @@
 //! The builders that a program has registered, and calling them.
 
-use std::any::{Any, TypeId, type_name};
-use std::collections::{BTreeMap, HashMap};
+use std::any::{TypeId, type_name};
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
 use charcloth_storage_core::{BoxError, serial};
 
-use super::recipe::{Marks, Source, Step};
-use super::scope::{self, Rebuild, Scope};
-use super::{Call, Product, Recipe};
-use crate::{Job, Portable, RddContext, RddError, Result};
+use super::product::AnyProduct;
+use super::recipe::Source;
+use super::scope::{self, Scope};
+use super::{Call, Notes, Product};
+use crate::cluster::RecentLineages;
+use crate::{Portable, RddContext, RddError, Result};
 
-/// The functions by which a job can be made again from a [`Recipe`], each given a context `C`.
+/// The functions by which another context makes the same RDDs and jobs, each given a context `C`.
 ///
 /// A builder is a `fn(&C, A) -> Rdd<T>` or `-> Job<R>` that is deterministic and does no I/O. Its
-/// argument may hold RDDs that builders returned, broadcasts and accumulators.
+/// argument may hold broadcasts, accumulators, and RDDs that builders returned or that are the
+/// [driver's](crate::Rdd::on_driver).
 pub struct Builders<C> {
-    by_name: HashMap<&'static str, Vec<Entry<C>>>,
+    by_name: Arc<HashMap<&'static str, Vec<Arc<Entry<C>>>>>,
+    pub(crate) recent: Arc<RecentLineages>,
 }
 
-struct Entry<C> {
+pub(super) struct Entry<C> {
     function: TypeId,
-    build: Box<Build<C>>,
-    apply: fn(&dyn Any, &Marks) -> Result<()>,
+    pub build: Box<Build<C>>,
 }
 
-type Build<C> = dyn Fn(&C, &Step) -> Result<Box<dyn Any>, BoxError> + Send + Sync;
+type Build<C> = dyn Fn(&C, &Source) -> Result<AnyProduct, BoxError> + Send + Sync;
 
 impl<C> Default for Builders<C> {
     fn default() -> Self {
-        Self { by_name: HashMap::new() }
+        Self { by_name: Arc::default(), recent: Arc::default() }
+    }
+}
+
+impl<C> Clone for Builders<C> {
+    fn clone(&self) -> Self {
+        Self { by_name: self.by_name.clone(), recent: self.recent.clone() }
     }
 }
 
@@ -43,18 +52,16 @@ impl<C: AsRef<RddContext>> Builders<C> {
         P: Product,
     {
         const { assert!(size_of::<F>() == 0, "a builder is a function, and captures nothing") };
-        let build = move |context: &C, step: &Step| -> Result<Box<dyn Any>, BoxError> {
-            Ok(Box::new(match &step.source {
+        let build = move |context: &C, source: &Source| -> Result<AnyProduct, BoxError> {
+            let product = match source {
                 Source::Argument(bytes) => builder(context, serial::from_bytes(bytes)?),
-                _ => P::restore(context.as_ref(), step).ok_or("a job has no checkpoint")?,
-            }))
+                Source::StandIn(rdd) => P::restore(context.as_ref(), rdd).ok_or("it is no RDD")?,
+            };
+            Ok(product.erase())
         };
-        let apply = |made: &dyn Any, marks: &Marks| {
-            made.downcast_ref().map_or(Ok(()), |made| P::apply(made, marks))
-        };
-        let entries = self.by_name.entry(type_name::<F>()).or_default();
+        let entries = Arc::make_mut(&mut self.by_name).entry(type_name::<F>()).or_default();
         if entries.iter().all(|entry| entry.function != TypeId::of::<F>()) {
-            entries.push(Entry { function: TypeId::of::<F>(), build: Box::new(build), apply });
+            entries.push(Arc::new(Entry { function: TypeId::of::<F>(), build: Box::new(build) }));
         }
     }
 
@@ -72,66 +79,15 @@ impl<C: AsRef<RddContext>> Builders<C> {
             return builder(context, argument);
         }
         let kept = argument.clone();
+        let notes = Notes { parallelism: context.as_ref().0.parallelism(), ..Notes::default() };
         let (product, scope, _) =
-            scope::enter(Scope::Calling(Vec::new()), || builder(context, argument));
-        let Scope::Calling(ids) = scope else { return product };
+            scope::enter(Scope::Calling(notes), || builder(context, argument));
+        let Scope::Calling(notes) = scope else { return product };
         let argument = Arc::new(move || serial::to_bytes(&kept));
-        product.made_by(Call { builder: name, argument, ids: ids.into() })
+        product.made_by(Call { builder: name, argument, notes: Arc::new(notes) })
     }
 
-    /// Makes a driver's job in `context`, which must share the driver's master.
-    pub async fn rebuild<R: 'static>(&self, context: &C, recipe: &Recipe) -> Result<Job<R>> {
-        let nodes = context.as_ref().block_manager().master().memory_status().await?;
-        if !nodes.contains_key(&recipe.driver) {
-            return Err(RddError::NotPortable("this context has not joined its driver".into()));
-        }
-        self.replay(context, recipe)
-    }
-
-    fn replay<R: 'static>(&self, context: &C, recipe: &Recipe) -> Result<Job<R>> {
-        let mut rebuild = Box::new(Rebuild {
-            context: context.as_ref().clone(),
-            parallelism: recipe.parallelism,
-            splits: recipe.splits.clone(),
-            ids: Default::default(),
-            rdds: BTreeMap::new(),
-        });
-        for (id, (step, _)) in &recipe.rdds {
-            let rdd;
-            (rdd, rebuild) = self.build(context, step, rebuild)?;
-            rebuild.rdds.insert(*id, rdd);
-        }
-        let (job, rebuild) = self.build(context, &recipe.job, rebuild)?;
-        for (rdd, (step, marks)) in rebuild.rdds.values().zip(recipe.rdds.values()) {
-            (self.entry(&step.builder)?.apply)(&**rdd, marks)?;
-        }
-        let other_type =
-            |_| failed(&recipe.job.builder, format!("its result is no {}", type_name::<R>()));
-        job.downcast().map(|job| *job).map_err(other_type)
-    }
-
-    fn build(
-        &self,
-        context: &C,
-        step: &Step,
-        mut rebuild: Box<Rebuild>,
-    ) -> Result<(Box<dyn Any>, Box<Rebuild>)> {
-        let entry = self.entry(&step.builder)?;
-        rebuild.ids = step.ids.clone().into();
-        match scope::enter(Scope::Rebuilding(rebuild), || (entry.build)(context, step)) {
-            (_, _, Some(refusal)) => Err(failed(&step.builder, refusal)),
-            (Err(cause), ..) => Err(failed(&step.builder, cause)),
-            (Ok(made), Scope::Rebuilding(rebuild), _) if rebuild.ids.is_empty() => {
-                Ok((made, rebuild))
-            }
-            _ => Err(failed(
-                &step.builder,
-                "it made fewer RDDs than on the driver, so it is not deterministic",
-            )),
-        }
-    }
-
-    fn entry(&self, name: &str) -> Result<&Entry<C>> {
+    pub(super) fn entry(&self, name: &str) -> Result<&Entry<C>> {
         match self.by_name.get(name).map(Vec::as_slice) {
             Some([entry]) => Ok(entry),
             Some(_) => Err(failed(name, "several builders have that name")),
@@ -140,7 +96,7 @@ impl<C: AsRef<RddContext>> Builders<C> {
     }
 }
 
-fn failed(builder: &str, cause: impl fmt::Display) -> RddError {
+pub(super) fn failed(builder: &str, cause: impl fmt::Display) -> RddError {
     RddError::NotPortable(format!("builder {builder}: {cause}"))
 }
 

@@ -12,6 +12,7 @@ use charcloth_storage_core::BoxError;
 use object_store::ObjectStore;
 use object_store::local::LocalFileSystem;
 use tokio::runtime::{self, Handle, Runtime};
+use tokio::task::AbortHandle;
 use url::Url;
 
 use crate::{RddError, Result};
@@ -63,6 +64,22 @@ impl Files {
         self.handle.spawn(work).await.map_err(|error| RddError::Panic(error.to_string()))?
     }
 
+    /// Like [`run`](Self::run), but the work starts at once, and ends if the future is dropped.
+    pub fn run_while_awaited<R: Send + 'static, F>(
+        &self,
+        work: F,
+    ) -> impl Future<Output = Result<R>> + use<R, F>
+    where
+        F: Future<Output = Result<R>> + Send + 'static,
+    {
+        let task = self.handle.spawn(work);
+        let abort = AbortOnDrop(task.abort_handle());
+        async move {
+            let _abort = abort;
+            task.await.map_err(|error| RddError::Panic(error.to_string()))?
+        }
+    }
+
     /// For a drop, which cannot await. A store that does not answer is waited for only so long.
     pub fn delete_now(&self, files: Arc<[Place]>) -> Result<(), BoxError> {
         if files.is_empty() {
@@ -71,6 +88,14 @@ impl Files {
         let (report, outcome) = mpsc::channel();
         self.handle.spawn(async move { report.send(Place::delete_all(files).await) });
         Ok(outcome.recv_timeout(Duration::from_secs(30))??)
+    }
+}
+
+struct AbortOnDrop(AbortHandle);
+
+impl Drop for AbortOnDrop {
+    fn drop(&mut self) {
+        self.0.abort();
     }
 }
 

@@ -26,6 +26,11 @@ impl Files {
         self.find(text).map_err(|cause| RddError::Path(text.to_owned(), cause))
     }
 
+    /// A name for the same place that does not depend on a process's working directory.
+    pub fn anchor(&self, text: &str) -> Result<String> {
+        if text.contains("://") { Ok(text.to_owned()) } else { Ok(self.place(text)?.name()) }
+    }
+
     fn find(&self, text: &str) -> Result<Place, BoxError> {
         let (url, root, path) = match text.split_once("://") {
             Some((scheme, rest)) => {

@@ -52,7 +52,7 @@ impl<T: Record> Rdd<T> {
                     continue;
                 };
                 let (id, tasks) = (rdd.node().id, shuffle.input().node().partitions());
-                let finished = tasks - shuffle.missing(id).len();
+                let finished = tasks - shuffle.missing(rdd.node()).len();
                 let title = format!("Stage for shuffle {id}, {tasks} tasks, {finished} finished");
                 stages.push_back((title, parents.collect()));
             }

@@ -15,13 +15,16 @@ use crate::builder::Origin;
 use crate::partitioner::Scheme;
 use crate::shuffle::MapSide;
 use crate::source::TextFiles;
+use crate::store::Visible;
 use crate::{Rdd, Record, Result, StorageLevel};
 pub use describe::RddInfo;
-pub(crate) use node::Node;
+pub(crate) use node::{Maker, Node};
 
 pub(crate) trait AnyRdd: Any + Send + Sync {
     fn node(&self) -> &Node;
     fn level(&self) -> StorageLevel;
+    /// `None` unless it is persisted.
+    fn visible(&self) -> Option<Arc<Visible>>;
 }
 
 pub(crate) type Parent = Arc<dyn AnyRdd>;
@@ -76,6 +79,11 @@ impl Lineage {
         self
     }
 
+    pub fn with(mut self, origin: Origin) -> Self {
+        self.origin = Some(origin);
+        self
+    }
+
     pub fn also_reading<T: Record>(mut self, parent: &Rdd<T>) -> Self {
         self.parents.push(parent.erased());
         self
@@ -86,6 +94,10 @@ impl Lineage {
             self.flaw.get_or_insert_with(flaw);
         }
         self
+    }
+
+    pub fn has_custom_scheme(&self) -> bool {
+        self.scheme.as_ref().is_some_and(|scheme| scheme.hash_partitions().is_none())
     }
 
     pub fn shuffle(&self) -> Option<&Arc<dyn MapSide>> {

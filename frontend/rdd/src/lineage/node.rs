@@ -10,10 +10,10 @@ use futures::TryFutureExt;
 use parking_lot::{Mutex, RwLock};
 
 use super::{Layout, Lineage};
-use crate::builder::scope;
+use crate::builder::{outside_builder, scope};
 use crate::context::Engine;
 use crate::partitioner::Scheme;
-use crate::{RddContext, RddError, Result};
+use crate::{Executors, RddContext, RddError, Result};
 
 /// Block names have 32 bits for a partition, and a job keeps a few words for each.
 const MAX_PARTITIONS: usize = 1 << 24;
@@ -30,10 +30,19 @@ pub(crate) struct Node {
     /// Set only once every ancestor's is.
     partitions: OnceLock<usize>,
     lineage: RwLock<Arc<Lineage>>,
-    /// False for a driver's RDD that was rebuilt here, whose blocks the driver frees.
-    owns_blocks: bool,
+    maker: Maker,
     references: Mutex<Vec<(Cleaned, Reference)>>,
     pub context: RddContext,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Maker {
+    /// The driver's program, outside any registered builder.
+    Program,
+    /// A registered builder, on the driver.
+    Builder,
+    /// A driver's recipe, in another context. The driver frees the blocks.
+    Recipe,
 }
 
 impl Node {
@@ -52,7 +61,7 @@ impl Node {
         let lineage = lineage
             .requiring(is_local, || "its parents belong to different contexts".into())
             .requiring(has_partitions, || "it needs at least one partition".into());
-        let (id, owns_blocks) = scope::next_id(context);
+        let (id, maker) = scope::next_id(context);
         let node = Self {
             id,
             name: RwLock::default(),
@@ -61,7 +70,7 @@ impl Node {
             location: Location::caller(),
             partitions: OnceLock::new(),
             lineage: RwLock::new(Arc::new(lineage)),
-            owns_blocks,
+            maker,
             references: Mutex::default(),
             context: context.clone(),
         };
@@ -80,6 +89,17 @@ impl Node {
 
     pub fn engine(&self) -> &Engine {
         &self.context.0
+    }
+
+    /// Those that compute it, unless this process does.
+    pub fn executors(&self) -> Option<&Arc<dyn Executors>> {
+        self.engine().executors.as_ref().filter(|_| self.maker == Maker::Builder)
+    }
+
+    /// A driver that has executors runs no step of its own unless it is asked to.
+    pub fn check_readable_on_driver(&self) -> Result<()> {
+        let is_stray = self.engine().executors.is_some() && self.lineage().origin.is_none();
+        if is_stray { Err(outside_builder(self)) } else { Ok(()) }
     }
 
     pub fn lineage(&self) -> Arc<Lineage> {
@@ -134,7 +154,7 @@ impl Node {
         F: Future<Output = Result<(), StorageError>> + Send + 'static,
     {
         let mut references = self.references.lock();
-        if self.owns_blocks && references.iter().all(|(known, _)| *known != what) {
+        if self.maker != Maker::Recipe && references.iter().all(|(known, _)| *known != what) {
             let Engine { cleaner, blocks, .. } = self.engine();
             let cleanup = cleanup(blocks.master().clone()).err_into();
             references.push((what, cleaner.register(what, cleanup)));

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use super::locals::InTask;
 use crate::RddError;
+use crate::cluster::{Effects, Inputs};
 use crate::context::Engine;
 use crate::lineage::Node;
 use crate::sink::{Flow, Stop};
@@ -26,21 +27,35 @@ pub(crate) struct Attempt<'a> {
     pub may_store: bool,
     /// The cached partitions that become visible if this attempt succeeds.
     pub produced: RefCell<HashSet<BlockId>>,
+    /// On an executor, where the driver says that the stage's inputs are.
+    pub inputs: Option<&'a Inputs>,
+    /// The cached partitions that the driver may make visible if this attempt succeeds.
+    pub accounted: RefCell<HashSet<(u32, usize)>>,
     cancelled: &'a AtomicBool,
     memo: &'a Memo,
     /// The bytes of stack that the steps under way may take.
     stack: Cell<usize>,
-    cache_fault: Cell<Option<CacheFault>>,
+    fault: Cell<Option<Fault>>,
 }
 
-enum CacheFault {
+/// Why an attempt failed, where that changes what is tried next.
+enum Fault {
     Damaged(BlockId),
     NotStored,
+    Final,
+}
+
+/// What the attempts of a stage's tasks share.
+#[derive(Clone, Copy)]
+pub(crate) struct Surroundings<'a> {
+    pub cancelled: &'a AtomicBool,
+    pub memo: &'a Memo,
+    pub inputs: Option<&'a Inputs>,
 }
 
 /// Values that a stage's tasks work out once between them, by the id of the RDD that needs each.
 #[derive(Default)]
-pub(super) struct Memo(Mutex<HashMap<u32, Arc<Slot>>>);
+pub(crate) struct Memo(Mutex<HashMap<u32, Arc<Slot>>>);
 
 type Slot = Mutex<Option<Arc<dyn Any + Send + Sync>>>;
 
@@ -79,64 +94,84 @@ impl Attempt<'_> {
     pub fn blame_cache(&self, block: &BlockId, error: RddError) -> Stop {
         let fault = match &error {
             RddError::Storage(StorageError::Stopped) => return error.into(),
-            RddError::Storage(error) if error.is_block_lost() => CacheFault::Damaged(block.clone()),
-            _ => CacheFault::NotStored,
+            RddError::Storage(error) if error.is_block_lost() => Fault::Damaged(block.clone()),
+            _ => Fault::NotStored,
         };
-        self.cache_fault.set(Some(fault));
+        self.fault.set(Some(fault));
         error.into()
+    }
+
+    /// Ends the task with the error of a job that has had its own retries.
+    pub fn give_up(&self, error: RddError) -> Stop {
+        self.fault.set(Some(Fault::Final));
+        error.into()
+    }
+
+    /// Runs `work`, and keeps its accumulator updates and cached partitions only if it succeeds.
+    fn run<R>(&self, stack: usize, work: impl FnOnce() -> Flow<R>) -> Flow<(R, Effects)> {
+        self.proceed()?;
+        let outcome = catch_panic(|| {
+            let task = InTask::enter();
+            let result = self.with_stack(stack, work)?;
+            let partitions = self.accounted.take().into_iter().collect();
+            Ok((result, Effects { updates: task.succeed()?, partitions }))
+        });
+        self.engine.visibility.settle(self, outcome.is_ok());
+        outcome
     }
 }
 
-pub(super) fn run_with_retries<R>(
-    node: &Node,
-    cancelled: &AtomicBool,
-    memo: &Memo,
-    partition: usize,
-    work: &dyn Fn(&Attempt, usize) -> Flow<R>,
-) -> Flow<R> {
-    let engine = node.engine();
-    let (mut attempts, mut may_store, mut damaged) = (0, true, HashSet::new());
-    loop {
-        let (produced, stack, cache_fault) = Default::default();
-        let attempt = Attempt { engine, may_store, produced, cancelled, memo, stack, cache_fault };
-        let cause = match attempt.run(node.stack, || work(&attempt, partition)) {
-            Err(Stop::Failed(cause)) if !matches!(*cause, RddError::ShuffleLost { .. }) => cause,
-            outcome => return outcome,
-        };
-        match attempt.cache_fault.take() {
-            Some(CacheFault::Damaged(block)) if damaged.insert(block.clone()) => {
-                tracing::warn!("{cause}; it will be computed again");
-            }
-            Some(_) if may_store => {
-                tracing::warn!("{cause}; partition {partition} of {node} is computed uncached");
-                may_store = false;
-            }
-            _ => {
-                attempts += 1;
-                if attempts >= engine.settings.max_task_failures.get() {
-                    let rdd = node.to_string();
-                    return Err(RddError::Task { rdd, partition, attempts, cause }.into());
+impl Surroundings<'_> {
+    pub fn run_with_retries<R>(
+        self,
+        node: &Node,
+        partition: usize,
+        work: &dyn Fn(&Attempt, usize) -> Flow<R>,
+    ) -> Flow<(R, Effects)> {
+        let (engine, Self { cancelled, memo, inputs }) = (node.engine(), self);
+        let (mut attempts, mut may_store, mut damaged) = (0, true, HashSet::new());
+        loop {
+            let (produced, accounted, stack, fault) = Default::default();
+            let attempt = Attempt {
+                engine,
+                may_store,
+                produced,
+                inputs,
+                accounted,
+                cancelled,
+                memo,
+                stack,
+                fault,
+            };
+            let cause = match attempt.run(node.stack, || work(&attempt, partition)) {
+                Err(Stop::Failed(cause)) if !cause.is_loss() => cause,
+                outcome => return outcome,
+            };
+            match attempt.fault.take() {
+                Some(Fault::Final) => return Err(Stop::Failed(cause)),
+                Some(Fault::Damaged(block)) if damaged.insert(block.clone()) => {
+                    tracing::warn!("{cause}; it will be computed again");
                 }
-                tracing::warn!("partition {partition} of {node} will be tried again: {cause}");
+                Some(_) if may_store => {
+                    tracing::warn!("{cause}; partition {partition} of {node} is computed uncached");
+                    may_store = false;
+                }
+                _ => {
+                    attempts += 1;
+                    if attempts >= engine.settings.max_task_failures.get() {
+                        let rdd = node.to_string();
+                        return Err(RddError::Task { rdd, partition, attempts, cause }.into());
+                    }
+                    tracing::warn!("partition {partition} of {node} will be tried again: {cause}");
+                }
             }
         }
     }
 }
 
-impl Attempt<'_> {
-    /// Runs `work`, and keeps its accumulator updates and cached partitions only if it succeeds.
-    fn run<R>(&self, stack: usize, work: impl FnOnce() -> Flow<R>) -> Flow<R> {
-        self.proceed()?;
-        let outcome = catch_unwind(AssertUnwindSafe(|| {
-            let task = InTask::enter();
-            let result = self.with_stack(stack, work)?;
-            task.succeed();
-            Ok(result)
-        }));
-        let outcome = outcome.unwrap_or_else(|panic| Err(RddError::Panic(message(&*panic)).into()));
-        self.engine.visibility.settle(self, outcome.is_ok());
-        outcome
-    }
+pub(crate) fn catch_panic<R>(work: impl FnOnce() -> Flow<R>) -> Flow<R> {
+    let outcome = catch_unwind(AssertUnwindSafe(work));
+    outcome.unwrap_or_else(|panic| Err(RddError::Panic(message(&*panic)).into()))
 }
 
 fn message(panic: &(dyn Any + Send)) -> String {

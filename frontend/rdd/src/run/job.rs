@@ -3,11 +3,13 @@
 use std::fmt;
 use std::panic::Location;
 use std::pin::Pin;
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 
 use futures::future::BoxFuture;
 use futures::{FutureExt, TryFutureExt};
 
+use crate::action::WireWork;
 use crate::builder::Call;
 use crate::lineage::{Parent, resolve};
 use crate::{Rdd, Record, Result};
@@ -21,11 +23,42 @@ pub struct Job<R> {
     pub(crate) plan: Option<JobPlan>,
 }
 
+#[derive(Clone)]
 pub(crate) struct JobPlan {
     pub rdd: Parent,
     pub location: &'static Location<'static>,
     /// The builder that made it, if one did.
-    pub call: Option<Call>,
+    pub call: Arc<OnceLock<Call>>,
+    /// What an executor does for it, if it has tasks.
+    pub work: Option<WireWork>,
+}
+
+impl JobPlan {
+    #[track_caller]
+    pub fn new(rdd: Parent, work: Option<WireWork>) -> Self {
+        Self { rdd, location: Location::caller(), call: Arc::default(), work }
+    }
+}
+
+impl fmt::Display for JobPlan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the action at {}", self.location)
+    }
+}
+
+impl<R> Job<R> {
+    /// A job that runs `work` once the partitions are known.
+    pub(crate) fn new<F>(plan: JobPlan, work: impl FnOnce() -> F + Send + 'static) -> Self
+    where
+        F: Future<Output = Result<R>> + Send,
+    {
+        let rdd = plan.rdd.clone();
+        let work = async move {
+            resolve(&rdd).await?;
+            work().await
+        };
+        Self { work: work.boxed(), plan: Some(plan) }
+    }
 }
 
 impl<R: 'static> Job<R> {
@@ -52,18 +85,13 @@ impl<R> fmt::Debug for Job<R> {
 }
 
 impl<T: Record> Rdd<T> {
-    /// A job that runs `work` once the partitions are known.
+    /// A job that has no tasks for executors.
     #[track_caller]
     pub(crate) fn job<R, F>(&self, work: impl FnOnce(Self) -> F + Send + 'static) -> Job<R>
     where
         F: Future<Output = Result<R>> + Send,
     {
         let rdd = self.clone();
-        let work = async move {
-            resolve(&rdd.erased()).await?;
-            work(rdd).await
-        };
-        let plan = JobPlan { rdd: self.erased(), location: Location::caller(), call: None };
-        Job { work: work.boxed(), plan: Some(plan) }
+        Job::new(JobPlan::new(self.erased(), None), || work(rdd))
     }
 }

@@ -3,7 +3,8 @@
 use std::any::Any;
 use std::cell::RefCell;
 
-use crate::accumulator::Commit;
+use crate::Result;
+use crate::accumulator::{Commit, Update};
 
 #[derive(Default)]
 pub(crate) struct Locals {
@@ -44,8 +45,10 @@ impl InTask {
         Self(())
     }
 
-    pub fn succeed(self) {
-        LOCALS.take().into_iter().flat_map(|locals| locals.sums).for_each(Commit::commit);
+    /// Commits the accumulators' updates, and gives those that are for another process.
+    pub fn succeed(self) -> Result<Vec<Update>> {
+        let sums = LOCALS.take().into_iter().flat_map(|locals| locals.sums);
+        sums.filter_map(|sum| sum.commit().transpose()).collect()
     }
 }
 

@@ -7,8 +7,9 @@ mod runner;
 mod scheduler;
 mod stage;
 
-pub(crate) use attempt::Attempt;
+pub(crate) use attempt::{Attempt, Memo, Surroundings, catch_panic};
 pub use job::Job;
+pub(crate) use job::JobPlan;
 pub use runner::{Stage, StageKind, StageRunner, Task, ThreadRunner};
-pub(crate) use scheduler::run_tasks;
-pub(crate) use stage::CancelledTasks;
+pub(crate) use scheduler::{Losses, needed_rdds, refuse_nesting, run_tasks};
+pub(crate) use stage::{Cancellation, CancelledTasks};

@@ -8,64 +8,101 @@ use std::sync::Arc;
 
 use super::stage::{Work, run_stage};
 use super::{Attempt, StageKind, locals};
+use crate::context::Engine;
 use crate::lineage::{Parent, ancestry};
 use crate::sink::Flow;
-use crate::{RddError, Result, StorageLevel};
+use crate::{RddError, Result};
 
-/// Runs `work` on each of these partitions of `rdd`, and returns the results in their order.
+/// Runs `work` in this process on each of these partitions of `rdd`, and returns the results in
+/// their order.
 pub(crate) async fn run_tasks<R: Send + 'static>(
     rdd: Parent,
     kind: StageKind,
     partitions: impl IntoIterator<Item = usize>,
     work: impl Fn(&Attempt, usize) -> Flow<R> + Send + Sync + 'static,
 ) -> Result<Vec<R>> {
-    if locals::is_in_task() {
-        return Err(RddError::NestedJob);
-    }
     let work: Work<R> = Arc::new(work);
     let mut results: Vec<_> = partitions.into_iter().map(|partition| (partition, None)).collect();
-    let mut losses = HashMap::new();
+    let mut losses = Losses::new(rdd.node().engine());
     loop {
         // After a loss, a partition that was counted on may have been evicted.
-        let outcome = match run_shuffles(&rdd, losses.is_empty()).await {
+        let outcome = match run_shuffles(&rdd, losses.counts.is_empty()).await {
             Ok(()) => run_stage(&rdd, kind, &mut results, &work).await,
             failed => failed,
         };
         match outcome {
             Ok(()) => return Ok(results.into_iter().filter_map(|(_, result)| result).collect()),
-            Err(error @ RddError::ShuffleLost { shuffle, map }) => {
-                let count: &mut usize = losses.entry((shuffle, map)).or_default();
-                *count += 1;
-                if *count >= rdd.node().engine().settings.max_stage_attempts.get() {
-                    return Err(error);
-                }
-                tracing::warn!("{error}; it will be computed again");
-            }
-            Err(error) => return Err(error),
+            Err(error) => losses.tolerate(error)?,
         }
     }
 }
 
-/// Runs the map tasks that `last` needs and whose output is missing, parents first.
-async fn run_shuffles(last: &Parent, trust_caches: bool) -> Result<()> {
-    let mut stages = Vec::new();
-    ancestry(last, |rdd| {
-        if trust_caches && is_wholly_cached(rdd) {
+pub(crate) fn refuse_nesting() -> Result<()> {
+    if locals::is_in_task() { Err(RddError::NestedJob) } else { Ok(()) }
+}
+
+/// How often each input of a job has been lost.
+pub(crate) struct Losses {
+    counts: HashMap<(u32, usize), usize>,
+    most: usize,
+}
+
+impl Losses {
+    pub fn new(engine: &Engine) -> Self {
+        Self { counts: HashMap::new(), most: engine.settings.max_stage_attempts.get() }
+    }
+
+    /// Gives the error back, unless it is a loss that is worth another try.
+    pub fn tolerate(&mut self, error: RddError) -> Result<()> {
+        match error {
+            RddError::ShuffleLost { shuffle, map } => {
+                let count = self.counts.entry((shuffle, map)).or_default();
+                *count += 1;
+                if *count >= self.most {
+                    return Err(error);
+                }
+            }
+            // It comes only of trusting caches, which a job then stops doing.
+            RddError::PartitionLost { rdd, .. } => {
+                if self.counts.insert((rdd, usize::MAX), 1).is_some() {
+                    return Err(error);
+                }
+            }
+            _ => return Err(error),
+        }
+        tracing::warn!("{error}; it will be computed again");
+        Ok(())
+    }
+}
+
+/// The RDDs that `last` needs, parents first, each with those of its map tasks whose output is
+/// missing. The walk goes no further than one for which `runs_here` is false.
+pub(crate) fn needed_rdds(
+    last: &Parent,
+    trust_caches: bool,
+    runs_here: impl Fn(&Parent) -> bool,
+) -> Vec<(Parent, Vec<usize>)> {
+    let mut unfinished = HashMap::new();
+    let rdds = ancestry(last, |rdd| {
+        if !runs_here(rdd) || trust_caches && is_wholly_cached(rdd) {
             return false;
         }
         let (id, lineage) = (rdd.node().id, rdd.node().lineage());
         let Some(shuffle) = lineage.shuffle() else {
             return true;
         };
-        let missing = shuffle.missing(id);
-        let is_unfinished = !missing.is_empty();
-        if is_unfinished {
-            stages.push((rdd.clone(), shuffle.clone(), missing));
-        }
-        is_unfinished
+        !unfinished.entry(id).or_insert(shuffle.missing(rdd.node())).is_empty()
     });
-    stages.sort_unstable_by_key(|(rdd, ..)| rdd.node().id);
-    for (rdd, shuffle, missing) in stages {
+    let mut missing = |rdd: &Parent| unfinished.remove(&rdd.node().id).unwrap_or_default();
+    rdds.into_iter().map(|rdd| (missing(&rdd), rdd)).map(|(maps, rdd)| (rdd, maps)).collect()
+}
+
+/// Runs the map tasks that `last` needs and whose output is missing, parents first.
+async fn run_shuffles(last: &Parent, trust_caches: bool) -> Result<()> {
+    let mut stages = needed_rdds(last, trust_caches, |rdd| rdd.node().executors().is_none());
+    stages.retain(|(_, missing)| !missing.is_empty());
+    for (rdd, missing) in stages {
+        let Some(shuffle) = rdd.node().lineage().shuffle().cloned() else { continue };
         let (input, kind) = (shuffle.input(), StageKind::ShuffleMap(rdd.node().id));
         // A task holds the shuffled RDD, so that the cleaner comes after its last write.
         let work: Work<()> =
@@ -77,7 +114,10 @@ async fn run_shuffles(last: &Parent, trust_caches: bool) -> Result<()> {
 }
 
 fn is_wholly_cached(rdd: &Parent) -> bool {
-    let node = rdd.node();
-    let is_stored = |partition| node.engine().blocks.status(&node.block(partition)).is_some();
-    rdd.level() != StorageLevel::NONE && (0..node.partitions()).all(is_stored)
+    let (node, Some(visible)) = (rdd.node(), rdd.visible()) else { return false };
+    match node.executors() {
+        Some(executors) => visible.stored(node, &**executors).all(|is_stored| is_stored),
+        None => (0..node.partitions())
+            .all(|partition| node.engine().blocks.status(&node.block(partition)).is_some()),
+    }
 }

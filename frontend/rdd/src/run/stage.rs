@@ -10,8 +10,9 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
-use super::attempt::{Memo, run_with_retries};
+use super::attempt::{Memo, Surroundings};
 use super::{Attempt, Stage, StageKind, Task};
+use crate::context::Engine;
 use crate::lineage::Parent;
 use crate::sink::{Flow, Stop};
 use crate::{RddError, Result};
@@ -27,26 +28,22 @@ pub(super) async fn run_stage<R: Send + 'static>(
     work: &Work<R>,
 ) -> Result<()> {
     let engine = rdd.node().engine();
-    let cancellation = Cancellation { flag: Arc::default(), tasks: &engine.cancelled };
+    let cancellation = Cancellation::new(engine);
     let memo = Arc::new(Memo::default());
     let (reports, mut inbox) = mpsc::unbounded_channel();
     let missing = results.iter().enumerate().filter(|(_, (_, result))| result.is_none());
     let tasks = missing.map(|(slot, &(partition, _))| {
         let (rdd, work, memo) = (rdd.clone(), work.clone(), memo.clone());
-        let (cancelled, reports) = (cancellation.flag.clone(), reports.clone());
-        let run = move || {
-            let outcome = run_with_retries(rdd.node(), &cancelled, &memo, partition, &*work);
-            if matches!(&outcome, Err(Stop::Failed(error)) if !is_loss(error)) {
+        let run = move |cancelled: &AtomicBool| {
+            let around = Surroundings { cancelled, memo: &memo, inputs: None };
+            let outcome = around.run_with_retries(rdd.node(), partition, &*work);
+            if matches!(&outcome, Err(Stop::Failed(error)) if !error.is_loss()) {
                 cancelled.store(true, Relaxed);
             }
-            // The job's owner must hold the last handles, so that files go before it exits.
-            IS_ENDING_TASK.set(true);
-            drop((work, memo, rdd));
-            IS_ENDING_TASK.set(false);
-            drop(cancelled);
-            let _ = reports.send((slot, outcome));
+            outcome.map(|(result, _)| result)
         };
-        Task { partition, work: Box::new(run) }
+        let reports = reports.clone();
+        cancellation.task(partition, run, move |outcome| drop(reports.send((slot, outcome))))
     });
     let tasks: Vec<_> = tasks.collect();
     drop(reports);
@@ -61,7 +58,7 @@ pub(super) async fn run_stage<R: Send + 'static>(
         unreported -= 1;
         match outcome {
             Ok(result) => results[slot].1 = Some(result),
-            Err(Stop::Failed(error)) if failure.as_ref().is_none_or(is_loss) => {
+            Err(Stop::Failed(error)) if failure.as_ref().is_none_or(RddError::is_loss) => {
                 failure = Some(*error);
             }
             Err(_) => {}
@@ -71,15 +68,36 @@ pub(super) async fn run_stage<R: Send + 'static>(
     if is_complete { Ok(()) } else { Err(failure.unwrap_or(RddError::Abandoned)) }
 }
 
-/// A lost shuffle is no task's fault. The others carry on, and the scheduler makes it again.
-fn is_loss(error: &RddError) -> bool {
-    matches!(error, RddError::ShuffleLost { .. })
-}
-
 /// Stops a stage's tasks when its future is dropped.
-struct Cancellation<'a> {
+pub(crate) struct Cancellation<'a> {
     flag: Arc<AtomicBool>,
     tasks: &'a CancelledTasks,
+}
+
+impl<'a> Cancellation<'a> {
+    pub fn new(engine: &'a Engine) -> Self {
+        Self { flag: Arc::default(), tasks: &engine.cancelled }
+    }
+
+    /// A task that gives `run` the flag, and reports its outcome once it holds nothing else.
+    pub fn task<O>(
+        &self,
+        partition: usize,
+        run: impl Fn(&AtomicBool) -> O + Send + 'static,
+        report: impl FnOnce(O) + Send + 'static,
+    ) -> Task {
+        let cancelled = self.flag.clone();
+        let work = move || {
+            let outcome = run(&cancelled);
+            // The job's owner must hold the last handles, so that files go before it exits.
+            IS_ENDING_TASK.set(true);
+            drop(run);
+            IS_ENDING_TASK.set(false);
+            drop(cancelled);
+            report(outcome);
+        };
+        Task { partition, work: Box::new(work) }
+    }
 }
 
 impl Drop for Cancellation<'_> {

@@ -7,19 +7,22 @@
 use std::sync::Arc;
 
 use charcloth_cleaner::Cleaned;
-use charcloth_storage_core::{BlockId, BlockWriter, Chunk, Creation, StorageError};
+use charcloth_storage_core::{BlockId, BlockWriter, Chunk, Creation};
 use futures::executor::block_on;
 
+use super::fetch;
+use crate::builder::scope;
+use crate::cluster::MapOutputs;
 use crate::lineage::{Layout, Lineage, Node, Parent};
 use crate::run::Attempt;
-use crate::sink::{Flow, Sink};
-use crate::store::{Chunker, Packer, Records, read_chunks};
+use crate::sink::Flow;
+use crate::store::{Chunker, Packer, Records};
 use crate::{Rdd, RddError, Record, Storable, StorageLevel};
 
 const LEVEL: StorageLevel = StorageLevel::MEMORY_AND_DISK;
 
 /// A reducer and one of its chunks. An index is these, sorted.
-type Entry = (u32, u32);
+pub(super) type Entry = (u32, u32);
 
 /// The first stage of a shuffle, whose id is that of the shuffled RDD.
 pub(crate) trait MapSide: Send + Sync {
@@ -28,18 +31,22 @@ pub(crate) trait MapSide: Send + Sync {
 
     fn write(&self, shuffle: u32, attempt: &Attempt, map: usize) -> Flow;
 
+    /// What a driver knows of the output on its executors.
+    fn outputs(&self) -> &Arc<MapOutputs>;
+
     /// The map tasks whose output is not stored.
-    fn missing(&self, shuffle: u32) -> Vec<usize> {
-        let input = self.input();
-        let blocks = &input.node().engine().blocks;
-        let is_missing =
-            |map: &usize| ids(shuffle, *map).iter().any(|id| blocks.status(id).is_none());
-        (0..input.node().partitions()).filter(is_missing).collect()
+    fn missing(&self, shuffled: &Node) -> Vec<usize> {
+        let (id, blocks) = (shuffled.id, &shuffled.engine().blocks);
+        let is_missing = |&map: &usize| match shuffled.executors() {
+            Some(executors) => self.outputs().holder(&**executors, id, map).is_none(),
+            None => map_blocks(id, map).iter().any(|block| blocks.status(block).is_none()),
+        };
+        (0..self.input().node().partitions()).filter(is_missing).collect()
     }
 }
 
 /// The data block and the index block.
-fn ids(shuffle: u32, map: usize) -> [BlockId; 2] {
+pub(crate) fn map_blocks(shuffle: u32, map: usize) -> [BlockId; 2] {
     let (map, reduce) = (map as u64, 0);
     [BlockId::ShuffleData { shuffle, map, reduce }, BlockId::ShuffleIndex { shuffle, map, reduce }]
 }
@@ -53,7 +60,8 @@ impl<P: Record> Rdd<P> {
         partitions: usize,
         route: impl Fn(&Self, &Attempt, usize, &mut MapOutput<T>) -> Flow + Send + Sync + 'static,
     ) -> Rdd<T> {
-        let map_side = Shuffle { input: self.clone(), partitions, route: Box::new(route) };
+        let (route, outputs) = (Box::new(route), Arc::default());
+        let map_side = Shuffle { input: self.clone(), partitions, route, outputs };
         lineage.layout = Layout::Shuffled(partitions, Arc::new(map_side));
         let node = Node::new(self.context(), lineage);
         let (id, input) = (node.id, self.clone());
@@ -61,9 +69,11 @@ impl<P: Record> Rdd<P> {
             Cleaned::Shuffle(id),
             |master| async move { master.discard_shuffle(id).await },
         );
-        Rdd::new(node, move |attempt, reduce, sink| {
-            (0..input.node().partitions()).try_for_each(|map| read(attempt, id, map, reduce, sink))
-        })
+        let shuffled = Rdd::new(node, move |attempt, reduce, sink| {
+            fetch::read(attempt, id, input.node().partitions(), reduce, sink)
+        });
+        scope::note_shuffle(shuffled.erased());
+        shuffled
     }
 }
 
@@ -71,6 +81,7 @@ struct Shuffle<P, T> {
     input: Rdd<P>,
     partitions: usize,
     route: Box<Route<P, T>>,
+    outputs: Arc<MapOutputs>,
 }
 
 type Route<P, T> = dyn Fn(&Rdd<P>, &Attempt, usize, &mut MapOutput<T>) -> Flow + Send + Sync;
@@ -80,47 +91,72 @@ impl<P: Record, T: Storable> MapSide for Shuffle<P, T> {
         self.input.erased()
     }
 
+    fn outputs(&self) -> &Arc<MapOutputs> {
+        &self.outputs
+    }
+
     fn write(&self, shuffle: u32, attempt: &Attempt, map: usize) -> Flow {
-        let (blocks, budget) = (&attempt.engine.blocks, &attempt.engine.budget);
-        let [data, index] = ids(shuffle, map);
-        let packer = Packer::standard();
+        let blocks = &attempt.engine.blocks;
+        let [data, index] = map_blocks(shuffle, map);
         // The data block's lock lets one task at a time write both blocks.
-        let writer = loop {
-            match block_on(blocks.create(data.clone(), LEVEL, packer.clone()))? {
+        let mut writer = loop {
+            match block_on(blocks.create(data.clone(), LEVEL, Packer::<T>::standard()))? {
                 Creation::New(writer) => break writer,
-                Creation::Exists(_) if blocks.status(&index).is_some() => return Ok(()),
+                Creation::Exists(written) if blocks.status(&index).is_some() => {
+                    drop(written);
+                    // The driver may never have had the updates of the task that wrote them.
+                    if attempt.inputs.is_some_and(|inputs| inputs.guards_updates) {
+                        self.route_into(None, attempt, map)?;
+                    }
+                    return Ok(());
+                }
                 // To wait for its readers could be to wait for a stream that waits for this job.
                 Creation::Exists(unindexed) => unindexed.forget(),
             }
         };
         block_on(blocks.remove_block(&index));
 
-        let limit =
-            (2 * budget.working_bytes() / self.partitions).clamp(1 << 10, budget.chunk_bytes);
-        let buckets = (0..self.partitions).map(|_| Chunker::new(limit)).collect();
-        let mut output = MapOutput { buckets, entries: Vec::new(), writer, packer };
-        (self.route)(&self.input, attempt, map, &mut output)?;
-        for (reduce, bucket) in std::mem::take(&mut output.buckets).into_iter().enumerate() {
-            bucket.finish().map_or(Ok(()), |last| output.append(reduce, last))?;
-        }
-
-        output.entries.sort_unstable();
-        let entries: Arc<dyn Chunk> = Arc::new(Records::measured(output.entries));
+        let mut entries = self.route_into(Some(&mut writer), attempt, map)?;
+        entries.sort_unstable();
+        let entries: Arc<dyn Chunk> = Arc::new(Records::measured(entries));
+        // On an executor, the cleaner does not wait for a cancelled task.
+        attempt.proceed()?;
         blocks.put(index.clone(), LEVEL, Packer::<Entry>::standard(), &[entries])?;
-        output.writer.finish().inspect_err(|_| blocks.discard_block(&index))?;
+        writer.finish().inspect_err(|_| blocks.discard_block(&index))?;
         Ok(())
     }
 }
 
-/// Where a map task puts its records.
-pub(crate) struct MapOutput<T> {
-    buckets: Vec<Chunker<T>>,
-    entries: Vec<Entry>,
-    writer: BlockWriter,
-    packer: Arc<Packer<T>>,
+impl<P: Record, T: Storable> Shuffle<P, T> {
+    /// Computes a map task's chunks, and gives their index.
+    fn route_into(
+        &self,
+        writer: Option<&mut BlockWriter>,
+        attempt: &Attempt,
+        map: usize,
+    ) -> Flow<Vec<Entry>> {
+        let budget = &attempt.engine.budget;
+        let limit =
+            (2 * budget.working_bytes() / self.partitions).clamp(1 << 10, budget.chunk_bytes);
+        let buckets = (0..self.partitions).map(|_| Chunker::new(limit)).collect();
+        let mut output = MapOutput { buckets, entries: Vec::new(), writer };
+        (self.route)(&self.input, attempt, map, &mut output)?;
+        for (reduce, bucket) in std::mem::take(&mut output.buckets).into_iter().enumerate() {
+            bucket.finish().map_or(Ok(()), |last| output.append(reduce, last))?;
+        }
+        Ok(output.entries)
+    }
 }
 
-impl<T: Storable> MapOutput<T> {
+/// Where a map task puts its records.
+pub(crate) struct MapOutput<'a, T> {
+    buckets: Vec<Chunker<T>>,
+    entries: Vec<Entry>,
+    /// `None` if the output is stored already.
+    writer: Option<&'a mut BlockWriter>,
+}
+
+impl<T: Storable> MapOutput<'_, T> {
     #[inline]
     pub fn push(&mut self, reduce: usize, record: T) -> Flow {
         let count = self.buckets.len();
@@ -136,36 +172,12 @@ impl<T: Storable> MapOutput<T> {
 
     fn append(&mut self, reduce: usize, chunk: Records<T>) -> Flow {
         if self.entries.is_empty() {
-            self.packer.check(&chunk.records[0])?;
+            Packer::standard().check(&chunk.records[0])?;
         }
         self.entries.push((reduce as u32, self.entries.len() as u32));
-        self.writer.push(Arc::new(chunk))?;
+        if let Some(writer) = &mut self.writer {
+            writer.push(Arc::new(chunk))?;
+        }
         Ok(())
     }
-}
-
-/// Pushes what one map task wrote for one reducer.
-fn read<T: Storable>(
-    attempt: &Attempt,
-    shuffle: u32,
-    map: usize,
-    reduce: usize,
-    sink: &mut dyn Sink<T>,
-) -> Flow {
-    let gone = || RddError::ShuffleLost { shuffle, map }.into();
-    let lost = |error: StorageError| match error {
-        StorageError::Decode(_, cause) => {
-            RddError::Serialization(std::any::type_name::<T>(), cause).into()
-        }
-        error if error.is_block_lost() => gone(),
-        error => error.into(),
-    };
-    let open = |id| block_on(attempt.engine.blocks.get(id)).map_err(lost)?.ok_or_else(gone);
-    let [data, index] = ids(shuffle, map);
-    let data = open(&data)?;
-    let entries = open(&index)?.chunk(0).map_err(lost)?;
-    let entries = Records::<Entry>::of(entries).map_err(|_| gone())?;
-    let first = entries.records.partition_point(|entry| (entry.0 as usize) < reduce);
-    let ours = entries.records[first..].iter().take_while(|entry| entry.0 as usize == reduce);
-    read_chunks(&data, ours.map(|entry| entry.1 as usize), sink, lost)
 }

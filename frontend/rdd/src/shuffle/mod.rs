@@ -8,6 +8,7 @@
 mod batch;
 mod budget;
 mod exchange;
+mod fetch;
 mod grouper;
 mod order;
 mod runs;
@@ -16,7 +17,7 @@ mod sorter;
 mod table;
 
 pub(crate) use budget::Budget;
-pub(crate) use exchange::{MapOutput, MapSide};
+pub(crate) use exchange::{MapOutput, MapSide, map_blocks};
 pub(crate) use grouper::Grouper;
 pub(crate) use order::{ByKey, Order};
 pub(crate) use sorter::Sorter;

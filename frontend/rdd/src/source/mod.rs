@@ -1,11 +1,13 @@
 //! RDDs that have no parent.
 
 mod collection;
+mod shelf;
 mod stream;
 mod text;
 
 use std::ops::Range;
 
+pub(crate) use shelf::{Shelf, read_received};
 pub(crate) use text::{Split, TextFiles};
 
 /// The part of `0..length` that falls to one of `parts`, as in Spark.

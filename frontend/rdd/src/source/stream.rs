@@ -5,14 +5,15 @@ use std::panic::Location;
 use std::pin::pin;
 use std::sync::Arc;
 
-use charcloth_cleaner::Cleaned;
-use charcloth_storage_core::{BlockGroup, BlockId, BoxError, Chunk, StorageError};
-use futures::executor::block_on;
+use charcloth_storage_core::{BoxError, Chunk};
 use futures::{Stream, StreamExt};
 
+use super::Shelf;
+use super::shelf::{Input, LEVEL};
+use crate::builder::Origin;
 use crate::lineage::{Layout, Lineage, Node};
-use crate::store::{Chunker, Packer, read_chunks};
-use crate::{Rdd, RddContext, RddError, Result, Storable, StorageLevel};
+use crate::store::Chunker;
+use crate::{Rdd, RddContext, RddError, Result, Storable};
 
 /// The chunks in a block, and so in a partition: 4 MiB, unless memory is very short.
 const BLOCK_CHUNKS: usize = 16;
@@ -44,16 +45,12 @@ impl RddContext {
         records: impl Stream<Item = Result<T, E>>,
     ) -> Result<Rdd<T>> {
         let engine = &self.0;
-        let (stream, master) = (engine.blocks.new_rdd_id(), engine.blocks.master().clone());
-        let reference = engine.cleaner.register(Cleaned::Stream(stream), async move {
-            Ok(master.discard_group(BlockGroup::Stream(stream)).await?)
-        });
-        let packer = Packer::new(engine.codec(), engine.settings.compress);
+        let (input, packer) = (Input::new(engine), engine.packer());
         let mut blocks = 0;
         let mut store = |chunks: &[Arc<dyn Chunk>]| {
-            let id = BlockId::Stream { stream, unique: blocks };
+            let id = input.block(blocks);
             blocks += 1;
-            engine.blocks.put(id, StorageLevel::MEMORY_AND_DISK, packer.clone(), chunks)
+            engine.blocks.put(id, LEVEL, packer.clone(), chunks)
         };
 
         let mut records = pin!(records);
@@ -78,19 +75,10 @@ impl RddContext {
             store(&chunks)?;
         }
 
-        let lineage = Lineage::new("receive", Layout::Fixed(blocks as usize), Vec::new());
+        let origin = Origin::Driver(Arc::new(Shelf::holding(input.clone())));
+        let lineage = Lineage::new("receive", Layout::Fixed(blocks), Vec::new()).with(origin);
         let mut node = Node::new(self, lineage);
         node.location = location;
-        Ok(Rdd::new(node, move |attempt, partition, sink| {
-            let _held = &reference;
-            let id = BlockId::Stream { stream, unique: partition as u64 };
-            let lost = |error: StorageError| match error.is_block_lost() {
-                true => RddError::InputLost(id.clone()).into(),
-                false => error.into(),
-            };
-            let block = block_on(attempt.engine.blocks.get(&id)).map_err(lost)?;
-            let block = block.ok_or_else(|| RddError::InputLost(id.clone()))?;
-            read_chunks(&block, 0..block.len(), sink, lost)
-        }))
+        Ok(Rdd::new(node, move |attempt, partition, sink| input.read(attempt, partition, sink)))
     }
 }

@@ -46,7 +46,7 @@ impl RddContext {
         let files = Arc::new(TextFiles { path: path.into(), splits: OnceCell::new() });
         let lineage = Lineage::new("text_file", Layout::Listed(files.clone()), Vec::new());
         let node = Node::new(self, lineage);
-        if let Some(splits) = scope::drivers_splits(node.id) {
+        if let Some(splits) = scope::note_files(node.id, &files) {
             let _ = files.splits.set(splits);
         }
         let name = files.path.clone();
@@ -56,13 +56,17 @@ impl RddContext {
 }
 
 impl TextFiles {
+    pub fn listed(&self) -> Option<&[Split]> {
+        self.splits.get().map(Vec::as_slice)
+    }
+
     pub async fn list(&self, engine: &Engine) -> Result<&[Split]> {
         let list = || async {
             let place = engine.files.place(&self.path)?;
             let files = engine.files.run(async move { place.files().await }).await?;
             let files = files.ok_or_else(|| RddError::NoFiles(self.path.clone()))?;
             let total: u64 = files.iter().map(|file| file.size).sum();
-            let even = total.div_ceil(engine.settings.parallelism() as u64).max(SMALLEST_SPLIT);
+            let even = total.div_ceil(engine.parallelism() as u64).max(SMALLEST_SPLIT);
             let most = even.min(engine.settings.max_partition_bytes.get());
             Ok::<_, RddError>(files.iter().flat_map(|file| splits(file, most)).collect())
         };
@@ -70,7 +74,7 @@ impl TextFiles {
     }
 
     fn read(&self, attempt: &Attempt, partition: usize, sink: &mut dyn Sink<String>) -> Flow {
-        let splits = self.splits.get().map_or(&[][..], Vec::as_slice);
+        let splits = self.listed().unwrap_or_default();
         let Split { path, e_tag, size, range } =
             splits.get(partition).ok_or(RddError::NoSuchPartition(partition, splits.len()))?;
         let files = &attempt.engine.files;

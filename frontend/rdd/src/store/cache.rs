@@ -10,24 +10,35 @@ use charcloth_storage_core::{
 use futures::executor::block_on;
 use get_size2::GetSize;
 
-use super::{Chunker, Records, read_chunks};
+use super::{Chunker, Packer, Records, Visible, read_chunks};
 use crate::run::{Attempt, locals};
 use crate::sink::{Flow, Sink, Stop};
-use crate::{Rdd, Record, StorageLevel};
+use crate::{Rdd, Record, Storable, StorageLevel};
 
 /// The mark of a persisted RDD.
 pub(crate) struct Cache<T> {
     pub level: StorageLevel,
     /// Chosen here, where the records are known to have a size.
     pub read: Read<T>,
+    pub visible: Arc<Visible>,
     codec: Arc<dyn BlockCodec>,
+    /// The same codec, if the records can be bytes and so can be read from another node.
+    packer: Option<Arc<Packer<T>>>,
 }
 
 type Read<T> = fn(&Rdd<T>, &Cache<T>, &Attempt, usize, &mut dyn Sink<T>) -> Flow;
 
 impl<T: Record + GetSize> Cache<T> {
-    pub fn new(level: StorageLevel, codec: Option<Arc<dyn BlockCodec>>) -> Self {
-        Self { level, read, codec: codec.unwrap_or_else(|| Arc::new(NeverEncoded)) }
+    /// `MEMORY_ONLY`, for records that may have no serde.
+    pub fn of_values() -> Self {
+        let (level, codec) = (StorageLevel::MEMORY_ONLY, Arc::new(NeverEncoded));
+        Self { level, read, visible: Arc::default(), codec, packer: None }
+    }
+}
+
+impl<T: Storable> Cache<T> {
+    pub fn new(level: StorageLevel, packer: Arc<Packer<T>>) -> Self {
+        Self { level, codec: packer.clone(), packer: Some(packer), ..Self::of_values() }
     }
 }
 
@@ -40,24 +51,56 @@ fn read<T: Record + GetSize>(
 ) -> Flow {
     let (engine, id) = (attempt.engine, rdd.node().block(partition));
     let blame = |error: StorageError| attempt.blame_cache(&id, error.into());
-    let found = if attempt.may_store {
-        block_on(engine.blocks.create(id.clone(), cache.level, cache.codec.clone())).map(Some)
-    } else {
-        Ok(block_on(engine.blocks.get(&id)).ok().flatten().map(Creation::Exists))
+    let (key, blocks) = ((rdd.id(), partition), &engine.blocks);
+    let is_visible = attempt.inputs.is_some_and(|inputs| inputs.is_visible(rdd.id(), partition));
+    if is_visible
+        && attempt.may_store
+        && blocks.status(&id).is_none()
+        && let Some(packer) = &cache.packer
+        && packer.read_remote(blocks, &id, sink, blame)?
+    {
+        return Ok(());
+    }
+
+    // A copy that is not visible may be a replica, from a task that was lost with its updates.
+    let must_compute = attempt.inputs.is_some_and(|inputs| inputs.guards_updates)
+        && !is_visible
+        && !attempt.accounted.borrow().contains(&key);
+    let account = || {
+        if attempt.inputs.is_some() && !is_visible {
+            attempt.accounted.borrow_mut().insert(key);
+        }
     };
-    let block = match found.map_err(blame)? {
-        Some(Creation::Exists(block)) if engine.visibility.admit(attempt, &id) => block,
+    let block = match cache.open(attempt, &id).map_err(blame)? {
+        Some(Creation::Exists(block)) if engine.visibility.admit(attempt, &id) && !must_compute => {
+            block
+        }
         Some(Creation::New(writer)) => match fill(rdd, cache, attempt, partition, writer, sink)? {
             Some(block) => block,
             None => return Ok(()),
         },
         unusable => {
             drop(unusable);
-            let computed = rdd.compute(attempt, partition, sink);
+            let computed = rdd.compute(attempt, partition, sink).inspect(|()| account());
             return computed.inspect_err(|_| engine.visibility.withdraw(attempt, &id));
         }
     };
+    account();
     read_chunks(&block, 0..block.len(), sink, blame)
+}
+
+impl<T> Cache<T> {
+    /// This node's copy, or else its writer. `None` if there is neither.
+    fn open(&self, attempt: &Attempt, id: &BlockId) -> Result<Option<Creation>, StorageError> {
+        let (blocks, codec) = (&attempt.engine.blocks, self.codec.clone());
+        if !attempt.may_store {
+            return Ok(block_on(blocks.get_as(id, codec)).ok().flatten().map(Creation::Exists));
+        }
+        match block_on(blocks.create(id.clone(), self.level, codec)) {
+            Err(StorageError::Leaving) => Ok(None),
+            created => created.map(Some),
+        }
+    }
 }
 
 /// Computes the whole partition into its block, and opens that. If the block is refused part-way,
@@ -95,6 +138,8 @@ fn fill<T: Record + GetSize>(
     // An unpersist may have come between reading the mark and creating the block.
     if !rdd.0.cache.read().as_deref().is_some_and(|current| std::ptr::eq(current, cache)) {
         engine.blocks.discard_block(&id);
+    } else if attempt.inputs.is_some() {
+        block_on(engine.blocks.replicate(&id));
     }
     block
         .map(Some)

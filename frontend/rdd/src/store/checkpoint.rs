@@ -12,15 +12,15 @@ use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 use uuid::Uuid;
 
+use super::Chunker;
 use super::codec::Header;
-use super::{Chunker, Packer};
-use crate::builder::Origin;
+use crate::action::{Plain, Unbuilt};
 use crate::context::Engine;
 use crate::files::{Download, Files, Place, Upload};
 use crate::lineage::{Layout, Lineage};
-use crate::run::{Attempt, run_tasks};
+use crate::run::Attempt;
 use crate::sink::{Flow, Sink};
-use crate::{Job, Rdd, RddError, StageKind, Storable};
+use crate::{Job, Rdd, RddError, Storable};
 
 const OPERATION: &str = "checkpoint";
 
@@ -34,10 +34,20 @@ pub(crate) struct Checkpoint {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Frame {
+pub(crate) struct Frame {
     header: Header,
     length: usize,
     checksum: u64,
+}
+
+/// Where a checkpoint's tasks write.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Target {
+    folder: String,
+    stem: String,
+    /// Tasks hold it, so that a failed job's files go after its last write.
+    #[serde(skip)]
+    _reference: Option<Reference>,
 }
 
 impl<T: Storable> Rdd<T> {
@@ -45,31 +55,37 @@ impl<T: Storable> Rdd<T> {
     /// that its ancestors and their blocks can go. The files go when it does.
     #[track_caller]
     pub fn checkpoint(&self) -> Job<()> {
-        self.job(|rdd| async move {
+        let unbuilt = Unbuilt::Executors(Plain::Checkpoint);
+        self.action(unbuilt, Self::checkpoint_task, |tasks| async move {
+            let rdd = &tasks.rdd;
             if rdd.is_checkpointed() {
                 return Ok(());
             }
             let (node, engine) = (rdd.node(), rdd.node().engine());
-            let folder =
-                engine.settings.checkpoint_dir.clone().ok_or(RddError::NoCheckpointFolder)?;
+            let folder = engine.settings.checkpoint_dir.as_ref();
+            let folder = engine.files.anchor(folder.ok_or(RddError::NoCheckpointFolder)?)?;
             let stem = format!("checkpoint-{}-rdd-{}", Uuid::new_v4(), node.id);
             let place = engine.files.place(&folder)?;
             let files: Arc<[_]> =
                 (0..node.partitions()).map(|at| file(&place, &stem, at)).collect();
-            let reference = engine.checkpoints.track(engine, node.id, &stem, files.clone());
+            let reference = engine.checkpoints.track(engine, node.id, &stem, files);
 
-            // Tasks hold the reference, so that a failed job's files go after its last write.
-            let (source, held) = (rdd.clone(), reference.clone());
-            let write = move |attempt: &Attempt, partition: usize| {
-                let _held = &held;
-                write(&source, attempt, partition, &files[partition])
-            };
-            let partitions =
-                run_tasks(rdd.erased(), StageKind::Result, 0..node.partitions(), write);
-            let checkpoint = Arc::new(Checkpoint { folder, stem, partitions: partitions.await? });
-            rdd.cut_lineage(checkpoint, Some(reference));
+            let _reference = Some(reference.clone());
+            let target = Target { folder: folder.clone(), stem: stem.clone(), _reference };
+            let partitions = tasks.run_all(target).await?;
+            rdd.cut_lineage(Arc::new(Checkpoint { folder, stem, partitions }), Some(reference));
             Ok(())
         })
+    }
+
+    pub(crate) fn checkpoint_task(
+        &self,
+        attempt: &Attempt,
+        partition: usize,
+        target: &Target,
+    ) -> Flow<Vec<Frame>> {
+        let folder = attempt.engine.files.place(&target.folder)?;
+        write(self, attempt, partition, &file(&folder, &target.stem, partition))
     }
 
     /// Whether it is read from a checkpoint.
@@ -81,7 +97,9 @@ impl<T: Storable> Rdd<T> {
     pub(crate) fn cut_lineage(&self, checkpoint: Arc<Checkpoint>, reference: Option<Reference>) {
         let (node, old) = (self.node(), self.node().lineage());
         let mut lineage = checkpoint.lineage().placed(old.scheme.clone());
-        lineage.origin = old.origin.as_ref().map(|origin| origin.checkpointed(&old, &checkpoint));
+        let is_custom = old.has_custom_scheme();
+        lineage.origin =
+            old.origin.as_ref().map(|origin| origin.checkpointed(checkpoint.clone(), is_custom));
         *self.0.compute.write() = Arc::new(move |attempt, partition, sink| {
             let _held = &reference;
             checkpoint.read(attempt, partition, sink)
@@ -95,17 +113,13 @@ fn file(folder: &Place, stem: &str, partition: usize) -> Place {
     folder.child(&format!("{stem}-part-{partition:05}"))
 }
 
-fn packer<T: Storable>(engine: &Engine) -> Arc<Packer<T>> {
-    Packer::new(engine.codec(), engine.settings.compress)
-}
-
 fn write<T: Storable>(
     rdd: &Rdd<T>,
     attempt: &Attempt,
     partition: usize,
     file: &Place,
 ) -> Flow<Vec<Frame>> {
-    let packer = packer(attempt.engine);
+    let packer = attempt.engine.packer();
     let mut upload = Upload::new(&attempt.engine.files, file);
     let mut frames = Vec::new();
     let mut append = |records: Vec<T>| -> Flow {
@@ -127,6 +141,7 @@ fn write<T: Storable>(
     });
     rdd.read(attempt, partition, &mut gather)?;
     chunker.finish().map_or(Ok(()), |last| append(last.records))?;
+    attempt.proceed()?;
     upload.finish()?;
     Ok(frames)
 }
@@ -146,7 +161,7 @@ impl Checkpoint {
         let file = file(&files.place(&self.folder)?, &self.stem, partition);
         let size = frames.iter().map(|frame| frame.length as u64).sum();
         let mut download = Download::new(files, &file, None, 0..size, size);
-        let (packer, mut bytes) = (packer(attempt.engine), Vec::new());
+        let (packer, mut bytes) = (attempt.engine.packer(), Vec::new());
         for frame in frames {
             bytes.resize(frame.length, 0);
             download.read_exact(&mut bytes).map_err(|cause| file.error(cause))?;
@@ -156,18 +171,6 @@ impl Checkpoint {
             sink.give_all(packer.unpack(frame.header, &bytes).map_err(|cause| file.error(cause))?)?;
         }
         Ok(())
-    }
-}
-
-impl Origin {
-    /// A partitioner of the user's cannot be shipped, so then the builder must still be called.
-    fn checkpointed(&self, old: &Lineage, checkpoint: &Arc<Checkpoint>) -> Self {
-        let is_custom =
-            old.scheme.as_ref().is_some_and(|scheme| scheme.hash_partitions().is_none());
-        match self {
-            Self::Call(call, _) if is_custom => Self::Call(call.clone(), Some(checkpoint.clone())),
-            _ => Self::Checkpoint(self.builder(), checkpoint.clone()),
-        }
     }
 }
 

@@ -58,7 +58,7 @@ impl<T: Portable> RecordCodec<T> for Postcard {
 /// A chunk's first section, which is all that a count reads.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub(crate) struct Header {
-    count: usize,
+    pub(super) count: usize,
     is_compressed: bool,
 }
 
@@ -82,7 +82,7 @@ impl Header {
 }
 
 /// A chunk's second section, when that is asked for alone: its records, not yet decoded.
-struct Body<T> {
+pub(super) struct Body<T> {
     codec: Arc<dyn RecordCodec<T>>,
     bytes: Bytes,
 }
@@ -95,7 +95,7 @@ impl<T: Record> Chunk for Body<T> {
 
 impl<T: Record> Body<T> {
     /// The outer error is the block's, and the inner one the sink's.
-    fn send(&self, header: Header, sink: &mut dyn Sink<T>) -> Result<Flow, BoxError> {
+    pub fn send(&self, header: Header, sink: &mut dyn Sink<T>) -> Result<Flow, BoxError> {
         let (mut flow, mut read) = (Ok(()), 0);
         self.codec.decode_each(&header.raw(&self.bytes)?, header.count, &mut |record| {
             read += 1;
@@ -114,6 +114,12 @@ impl<T: Record> Body<T> {
 pub(crate) struct Packer<T> {
     codec: Arc<dyn RecordCodec<T>>,
     compress: bool,
+}
+
+impl<T> Packer<T> {
+    pub(super) fn body(&self, bytes: Bytes) -> Body<T> {
+        Body { codec: self.codec.clone(), bytes }
+    }
 }
 
 impl<T: Storable> Packer<T> {
@@ -160,7 +166,7 @@ impl<T: Storable> BlockCodec for Packer<T> {
                 Arc::new(Records::measured(self.unpack(serial::from_bytes(header)?, body)?))
             }
             [Some(header), None] => Arc::new(serial::from_bytes::<Header>(header)?),
-            [None, Some(body)] => Arc::new(Body { codec: self.codec.clone(), bytes: body.clone() }),
+            [None, Some(body)] => Arc::new(self.body(body.clone())),
             _ => return Err("a chunk of records has a header and a body".into()),
         })
     }

@@ -5,6 +5,7 @@ mod checkpoint;
 mod chunker;
 mod codec;
 mod persist;
+mod remote;
 mod visibility;
 
 pub(crate) use cache::Cache;
@@ -12,4 +13,5 @@ pub(crate) use checkpoint::{Checkpoint, Checkpoints};
 pub(crate) use chunker::{Chunker, Records};
 pub use codec::RecordCodec;
 pub(crate) use codec::{Packer, Postcard, read_chunks};
-pub(crate) use visibility::Visibility;
+pub(crate) use remote::Undecoded;
+pub(crate) use visibility::{Visibility, Visible};

@@ -7,7 +7,8 @@ use charcloth_storage_core::StorageError;
 use futures::FutureExt;
 use get_size2::GetSize;
 
-use super::{Cache, Packer};
+use super::Cache;
+use crate::builder::scope;
 use crate::lineage::AnyRdd;
 use crate::{Rdd, RddError, Record, Result, Storable, StorageLevel};
 
@@ -16,7 +17,7 @@ impl<T: Record + GetSize> Rdd<T> {
     ///
     /// An RDD that is persisted at another level stays at that one, with a warning.
     pub fn cache(&self) -> Self {
-        if let Err(error) = self.mark(Cache::new(StorageLevel::MEMORY_ONLY, None)) {
+        if let Err(error) = self.mark(Cache::of_values()) {
             tracing::warn!("{error}");
         }
         self.clone()
@@ -49,11 +50,7 @@ impl<T: Storable> Rdd<T> {
         if !level.is_valid() && level != StorageLevel::NONE {
             return Err(StorageError::InvalidLevel(level).into());
         }
-        let engine = self.node().engine();
-        let is_never_encoded = level.deserialized() && !level.use_disk() && !level.use_off_heap();
-        let packer =
-            (!is_never_encoded).then(|| Packer::new(engine.codec::<T>(), engine.settings.compress));
-        self.mark(Cache::new(level, packer.map(|packer| packer as _)))?;
+        self.mark(Cache::new(level, self.node().engine().packer()))?;
         Ok(self.clone())
     }
 }
@@ -68,6 +65,10 @@ impl<T: Record> Rdd<T> {
     /// task is done with it.
     pub fn unpersist(&self) {
         self.0.cache.write().take();
+        // The driver did the rest when it called the builder, and may have cached it again since.
+        if scope::is_rebuilding() {
+            return;
+        }
         let (engine, id) = (self.node().engine(), self.id());
         engine.blocks.discard_rdd(id);
         let master = engine.blocks.master().clone();

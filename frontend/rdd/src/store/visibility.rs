@@ -3,14 +3,39 @@
 //! A task's accumulator updates count only if it succeeds. Were its retry to read the partition
 //! that it had cached, the updates made in computing that partition would be lost. So a block is
 //! invisible until a task that produced it succeeds, and is removed if all of them fail.
+//!
+//! On a cluster a task has succeeded only when the driver has its reply. So the driver keeps the
+//! list of visible partitions, and sends it with each stage.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use charcloth_storage_core::BlockId;
 use parking_lot::Mutex;
 
+use crate::Executors;
+use crate::lineage::Node;
 use crate::run::Attempt;
 
+/// On a driver, the partitions of a cached RDD that executors' replies have accounted for.
+#[derive(Default)]
+pub(crate) struct Visible(Mutex<HashSet<usize>>);
+
+impl Visible {
+    pub fn insert(&self, partition: usize) {
+        self.0.lock().insert(partition);
+    }
+
+    /// Whether each partition is visible, and stored somewhere.
+    pub fn stored(&self, node: &Node, executors: &dyn Executors) -> impl Iterator<Item = bool> {
+        let is_tracked = node.engine().settings.visibility_tracking;
+        (0..node.partitions()).map(move |partition| {
+            let is_visible = !is_tracked || self.0.lock().contains(&partition);
+            is_visible && !executors.holders(&node.block(partition)).is_empty()
+        })
+    }
+}
+
+/// The blocks on this node whose producers are still running.
 #[derive(Default)]
 pub(crate) struct Visibility {
     invisible: Mutex<HashMap<BlockId, Pending>>,

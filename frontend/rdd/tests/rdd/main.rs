@@ -7,6 +7,7 @@ mod cache;
 mod cache_faults;
 mod checkpoints;
 mod cleaning;
+mod cluster;
 mod deep;
 mod failures;
 mod keyed;
