@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use bytes::Bytes;
+use charcloth_broadcast::BroadcastError;
 use charcloth_storage_core::{StorageError, serial};
 use futures::executor::block_on;
 use tokio::sync::oneshot;
@@ -115,7 +116,6 @@ impl Order {
 }
 
 fn is_going_away(error: &RddError) -> bool {
-    use charcloth_broadcast::BroadcastError;
     match error {
         RddError::Task { cause, .. } => is_going_away(cause),
         RddError::Storage(cause) | RddError::Broadcast(BroadcastError::Storage(cause)) => {

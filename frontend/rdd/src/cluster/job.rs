@@ -82,9 +82,11 @@ impl<'a> RemoteJob<'a> {
         if let Some(call) = self.call.filter(|call| call.made(id)) {
             return Ok(Root::Job(call));
         }
-        let returned = later.iter().map(|(rdd, _)| rdd).find(
-            |rdd| matches!(&rdd.node().lineage().origin, Some(Origin::Call(call, _)) if call.made(id)),
-        );
+        let has_made_it = |rdd: &&Parent| match &rdd.node().lineage().origin {
+            Some(Origin::Call(call, _)) => call.made(id),
+            _ => false,
+        };
+        let returned = later.iter().map(|(rdd, _)| rdd).find(has_made_it);
         returned.map(Root::Rdd).ok_or_else(|| outside_builder(rdd.node()))
     }
 }

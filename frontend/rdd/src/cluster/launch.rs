@@ -27,8 +27,14 @@ pub(super) struct Launch {
     pub tasks: Vec<RemoteTask>,
     /// The shuffle that it writes, if it is a map stage.
     pub written: Option<(u32, Arc<MapOutputs>)>,
-    pub inputs: Inputs,
     pub accumulators: BTreeMap<u32, Arc<dyn AnyAccumulator>>,
+    pub sources: Sources,
+}
+
+/// The caches and shuffles that a stage reads: what its tasks are told, and the driver's records.
+#[derive(Default)]
+pub(super) struct Sources {
+    pub inputs: Inputs,
     pub caches: BTreeMap<u32, Arc<Visible>>,
     pub shuffles: BTreeMap<u32, Arc<MapOutputs>>,
 }
@@ -104,16 +110,17 @@ impl Launch {
             }
         }
         for (rdd, partition) in effects.partitions {
-            self.caches.get(&rdd).inspect(|visible| visible.insert(partition));
+            self.sources.caches.get(&rdd).inspect(|visible| visible.insert(partition));
         }
         Ok(())
     }
 
     /// A node that failed to serve what it is still said to hold has probably died.
     fn blame_holder(&self, error: &RddError) {
+        let Sources { inputs, shuffles, .. } = &self.sources;
         if let &RddError::ShuffleLost { shuffle, map } = error
-            && let Some(outputs) = self.shuffles.get(&shuffle)
-            && let Some(Some(asked)) = self.inputs.shuffles.get(&shuffle).and_then(|h| h.get(map))
+            && let Some(outputs) = shuffles.get(&shuffle)
+            && let Some(Some(asked)) = inputs.shuffles.get(&shuffle).and_then(|h| h.get(map))
             && outputs.holder(&*self.executors, shuffle, map).as_ref() == Some(asked)
         {
             outputs.distrust(asked);

@@ -17,11 +17,12 @@ use crate::action::Plain;
 use crate::{RddError, Result};
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Order {
+pub(super) struct Order<I = Inputs> {
     /// The RDD that has a task for each partition.
     pub rdd: u32,
     pub target: Target,
-    pub inputs: Inputs,
+    /// The driver lends them.
+    pub inputs: I,
 }
 
 /// What the tasks do with their records.

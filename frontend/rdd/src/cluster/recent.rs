@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use parking_lot::Mutex;
@@ -25,6 +25,7 @@ pub(crate) struct RecentLineages(Mutex<VecDeque<Arc<Entry>>>);
 
 struct Entry {
     recipe: Bytes,
+    last_used: Mutex<Instant>,
     /// Locked while it is rebuilt, so that the other tasks wait for that.
     lineage: Mutex<Option<Arc<Shared>>>,
 }
@@ -53,14 +54,17 @@ impl RecentLineages {
         };
         *slot = Some(shared.clone());
         drop(slot);
-        Ok(work(&shared))
+        let result = work(&shared);
+        *entry.last_used.lock() = Instant::now();
+        Ok(result)
     }
 
     fn entry(self: &Arc<Self>, recipe: &Bytes, runtime: &Handle) -> (Arc<Entry>, Vec<Arc<Entry>>) {
         let mut entries = self.0.lock();
         let found = entries.iter().rposition(|entry| entry.recipe == recipe);
         let entry = found.and_then(|at| entries.remove(at)).unwrap_or_else(|| {
-            let entry = Arc::new(Entry { recipe: recipe.clone(), lineage: Mutex::default() });
+            let (last_used, lineage) = (Mutex::new(Instant::now()), Mutex::default());
+            let entry = Arc::new(Entry { recipe: recipe.clone(), last_used, lineage });
             runtime.spawn(expire(Arc::downgrade(self), Arc::downgrade(&entry)));
             entry
         });
@@ -74,10 +78,12 @@ impl RecentLineages {
         (entry, evicted)
     }
 
-    fn remove_if_idle(&self, entry: &Weak<Entry>) -> Option<Arc<Entry>> {
+    fn remove_if_expired(&self, entry: &Weak<Entry>) -> Option<Arc<Entry>> {
         let mut entries = self.0.lock();
-        let is_it = |kept: &Arc<Entry>| Arc::as_ptr(kept) == entry.as_ptr() && is_idle(kept);
-        entries.iter().position(is_it).and_then(|at| entries.remove(at))
+        let at = entries.iter().position(|kept| Arc::as_ptr(kept) == entry.as_ptr())?;
+        let has_expired =
+            is_idle(&entries[at]) && entries[at].last_used.lock().elapsed() >= IDLE_TIME;
+        if has_expired { entries.remove(at) } else { None }
     }
 }
 
@@ -88,7 +94,7 @@ fn is_idle(entry: &Arc<Entry>) -> bool {
 async fn expire(recent: Weak<RecentLineages>, entry: Weak<Entry>) {
     while entry.strong_count() > 0 {
         tokio::time::sleep(IDLE_TIME).await;
-        if let Some(idle) = recent.upgrade().and_then(|recent| recent.remove_if_idle(&entry)) {
+        if let Some(idle) = recent.upgrade().and_then(|recent| recent.remove_if_expired(&entry)) {
             // It holds users' closures, whose drops do not belong on the thread that serves I/O.
             tokio::task::spawn_blocking(move || drop(idle));
         }

@@ -93,8 +93,11 @@ pub(crate) fn needed_rdds(
         };
         !unfinished.entry(id).or_insert(shuffle.missing(rdd.node())).is_empty()
     });
-    let mut missing = |rdd: &Parent| unfinished.remove(&rdd.node().id).unwrap_or_default();
-    rdds.into_iter().map(|rdd| (missing(&rdd), rdd)).map(|(maps, rdd)| (rdd, maps)).collect()
+    let with_missing = |rdd: Parent| {
+        let missing = unfinished.remove(&rdd.node().id).unwrap_or_default();
+        (rdd, missing)
+    };
+    rdds.into_iter().map(with_missing).collect()
 }
 
 /// Runs the map tasks that `last` needs and whose output is missing, parents first.
