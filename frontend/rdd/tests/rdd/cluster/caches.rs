@@ -117,3 +117,24 @@ fn a_leaving_executor_computes_what_it_cannot_store() {
     assert_eq!(cluster.call(sums, rdd.clone()).collect().run(), alone(60, sums));
     assert_eq!(rdd.storage_info().run().cached_partitions, 4);
 }
+
+#[test]
+fn nothing_is_computed_again_after_a_decommissioning() {
+    for is_noticed in [true, false] {
+        let (cluster, mapped) = (Cluster::new(), Probe::new());
+        cluster.pool.remembers_the_dead.store(!is_noticed, SeqCst);
+        let (cached, probe) = filled(&cluster, StorageLevel::MEMORY_ONLY);
+        let shuffled = cluster.call(sums, cluster.call(probed, (cached.clone(), mapped.clone())));
+        let expected = shuffled.collect().run();
+        mapped.computed.take();
+
+        for executor in 0..2 {
+            let blocks = cluster.pool.executors[executor].app.block_manager();
+            assert!(block_on(blocks.migrate(&Default::default())).lost.is_empty());
+            cluster.pool.kill(executor);
+            assert_eq!(shuffled.collect().run(), expected);
+            assert_eq!(cluster.call(total, cached.clone()).run(), 1770);
+        }
+        assert_eq!((probe.computed.take(), mapped.computed.take()), (vec![], vec![]));
+    }
+}
