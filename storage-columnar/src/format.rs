@@ -72,6 +72,11 @@ impl ColumnarFormat {
         self.batch_size
     }
 
+    /// Whether columns are encoded, rather than kept as Arrow has them.
+    pub fn is_compressed(&self) -> bool {
+        self.compressed
+    }
+
     /// The sections of a chunk that must be read to use these columns, ascending.
     pub fn sections(columns: impl IntoIterator<Item = usize>) -> Vec<usize> {
         let mut sections: Vec<_> =

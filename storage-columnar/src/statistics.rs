@@ -1,5 +1,6 @@
 use arrow::array::Array;
 use bytes::{Buf, BufMut};
+use serde::{Deserialize, Serialize};
 
 use crate::ordinal::{self, Ordinal, with_ordinal};
 use crate::ranges::past_prefix;
@@ -10,7 +11,7 @@ use crate::{ColumnarError, Result, kernel, strings};
 const LONGEST_BOUND: usize = 64;
 
 /// What is known of one column's values without reading them.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Statistics {
     /// The number of rows, nulls included.
     pub rows: usize,
@@ -21,7 +22,7 @@ pub struct Statistics {
 }
 
 /// Where a column's values lie, in the order that a [`Test`](crate::Test) uses.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Bounds {
     /// There are no values, or their type has no order here.
     Unknown,

@@ -1,5 +1,6 @@
 use arrow::array::ArrayRef;
 use arrow::compute::kernels::cmp;
+use serde::{Deserialize, Serialize};
 
 use crate::encoder::decoded_size;
 use crate::kernel::fold::count_runs;
@@ -10,7 +11,7 @@ use crate::{Column, ColumnarError, Described, EncodedBatch, Result, Statistics, 
 const COMPARED_PAIRS: usize = 1024;
 
 /// What a planner wants to know of many chunks.
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Summary {
     /// The rows of each chunk, in order.
     pub chunk_rows: Vec<usize>,
@@ -19,7 +20,7 @@ pub struct Summary {
 }
 
 /// One column of a [`Summary`].
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ColumnSummary {
     /// Of all the column's values.
     pub statistics: Statistics,

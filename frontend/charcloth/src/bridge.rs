@@ -91,11 +91,12 @@ impl DataFrameToRecordsExt for DataFrame {
             Ok(ipc::write(&batch)?)
         });
         let batches = ctx.try_receive(batches).await.map_err(stream_error)?;
-        Ok(batches.try_map_partitions(move |batches, records| {
+        let records = batches.try_map_partitions(move |batches, records| {
             batches.try_for_each(|bytes| {
                 decoder.decode(&ipc::read(bytes.clone())?).map(|rows| records.extend(rows))
             })
-        }))
+        });
+        Ok(records.on_driver())
     }
 }
 

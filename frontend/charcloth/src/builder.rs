@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use datafusion::object_store::ObjectStore;
 use datafusion::prelude::SessionContext;
+use url::Url;
 
 use crate::broadcast::BroadcastFactory;
 use crate::cleaner::{CleanerListener, ContextCleaner};
@@ -14,9 +16,12 @@ use crate::rdd::{
     Builders, Portable, Product, RddContextBuilder, RecordCodec, StageRunner, Storable,
 };
 use crate::session::SessionStores;
+use crate::settings::given::Given;
 use crate::settings::live::{LiveSettings, set_in_datafusion};
-use crate::settings::{Keys, MEMORY, Owner, Settings, properties};
-use crate::storage::{BlockManager, BlockManagerBuilder, BlockStore, EvictionPolicy};
+use crate::settings::{MEMORY, Settings, properties};
+use crate::storage::{
+    BlockManager, BlockManagerBuilder, BlockStore, EvictionPolicy, ReplicationPolicy,
+};
 use crate::{Context, Result, session};
 
 /// Sets up a [`Context`]. Settings are checked when it is built.
@@ -29,14 +34,54 @@ pub struct ContextBuilder {
     encodings: Vec<Arc<dyn ColumnEncoding>>,
     watched: Vec<fn(&CacheManager)>,
     cleaner_listeners: Vec<Arc<dyn CleanerListener>>,
-    rdds: RddContextBuilder,
+    pub(crate) rdds: RddContextBuilder,
     builders: Builders<Context>,
+    setups: Vec<Setup>,
+    pub(crate) stores: Vec<(Url, Arc<dyn ObjectStore>)>,
+    #[cfg(feature = "cluster")]
+    pub(crate) executor_arguments: Option<Vec<std::ffi::OsString>>,
 }
+
+type Setup = Box<dyn FnOnce(&SessionContext) + Send + Sync>;
 
 impl ContextBuilder {
     /// The one budget for cache and queries, such as `512m` or `4g`: the setting `charcloth.memory`.
     pub fn memory(self, size: impl Into<String>) -> Self {
         self.set(MEMORY, size)
+    }
+
+    /// Where tasks run: `local`, `local[N]`, `local-cluster[N]`, or the `HOST:PORT` at which to wait
+    /// for executors. It is the setting `charcloth.master`, and defaults to the variable
+    /// `CHARCLOTH_MASTER`.
+    ///
+    /// `local-cluster[N]` starts this program N more times. There, [`build`](Self::build) makes the
+    /// process an executor and never returns, so call it before doing any work.
+    #[cfg(feature = "cluster")]
+    pub fn master(self, master: impl Into<String>) -> Self {
+        self.set(crate::settings::cluster::MASTER, master)
+    }
+
+    /// The arguments that `local-cluster[N]` starts this program with, in place of its own.
+    #[cfg(feature = "cluster")]
+    pub fn executor_arguments(
+        mut self,
+        arguments: impl IntoIterator<Item = impl Into<std::ffi::OsString>>,
+    ) -> Self {
+        self.executor_arguments = Some(arguments.into_iter().map(Into::into).collect());
+        self
+    }
+
+    /// Prepares the session, in the driver and in each executor. A function that is registered here
+    /// runs on the executors; one that is registered later runs on the driver.
+    pub fn setup(mut self, setup: impl FnOnce(&SessionContext) + Send + Sync + 'static) -> Self {
+        self.setups.push(Box::new(setup));
+        self
+    }
+
+    /// Registers a store, in the driver and in each executor, so that executors read from it.
+    pub fn object_store(mut self, url: Url, store: Arc<dyn ObjectStore>) -> Self {
+        self.stores.push((url, store));
+        self
     }
 
     /// Gives a `spark.`, `charcloth.` or `datafusion.` setting.
@@ -54,6 +99,12 @@ impl ContextBuilder {
     /// Chooses which blocks leave memory, in place of the least recently used.
     pub fn eviction_policy(mut self, policy: impl EvictionPolicy + 'static) -> Self {
         self.blocks = self.blocks.eviction_policy(Box::new(policy));
+        self
+    }
+
+    /// Chooses the executors that take a block's copies, in place of a random order.
+    pub fn replication_policy(mut self, policy: impl ReplicationPolicy + 'static) -> Self {
+        self.blocks = self.blocks.replication_policy(Arc::new(policy));
         self
     }
 
@@ -130,22 +181,42 @@ impl ContextBuilder {
         self.start(Some(session)).await
     }
 
-    async fn start(self, attached: Option<SessionContext>) -> Result<Context> {
-        let mut given = Vec::new();
-        for file in &self.files {
-            given.extend(properties::read(file)?);
-        }
-        let (mut settings, mut keys) = (Settings::default(), Keys::default());
-        let mut for_datafusion = Vec::new();
-        for (key, value) in given.into_iter().chain(self.settings) {
-            match keys.owner(&key)? {
-                Owner::Charcloth(setting) => setting.apply(&mut settings, &value)?,
-                Owner::Spark => {}
-                Owner::DataFusion => for_datafusion.push((key, value)),
-            }
-        }
+    #[cfg(not(feature = "cluster"))]
+    async fn start(mut self, attached: Option<SessionContext>) -> Result<Context> {
+        let given = Given::read(self.pairs()?)?;
+        let blocks = self.take_blocks(&given.settings).build()?;
+        self.assemble(given, blocks, attached).await.map(Context::of)
+    }
 
-        let blocks = start_blocks(self.blocks, &settings)?;
+    /// The settings of the files, and then those given in code.
+    pub(crate) fn pairs(&self) -> Result<Vec<(String, String)>> {
+        let mut pairs = Vec::new();
+        for file in &self.files {
+            pairs.extend(properties::read(file)?);
+        }
+        pairs.extend_from_slice(&self.settings);
+        Ok(pairs)
+    }
+
+    pub(crate) fn take_blocks(&mut self, settings: &Settings) -> BlockManagerBuilder {
+        let blocks = std::mem::take(&mut self.blocks);
+        #[cfg(feature = "cluster")]
+        let blocks = blocks.replication(settings.cluster.replication);
+        blocks
+            .memory(settings.memory.0)
+            .off_heap_memory(settings.off_heap().0)
+            .unroll_threshold(settings.unroll_threshold.0)
+            .local_dirs(settings.local_dirs())
+            .sub_directories(settings.sub_directories)
+    }
+
+    pub(crate) async fn assemble(
+        self,
+        given: Given,
+        blocks: Arc<BlockManager>,
+        attached: Option<SessionContext>,
+    ) -> Result<Parts> {
+        let Given { settings, keys, for_datafusion, .. } = given;
         let (session, spill_folders) = match attached {
             Some(session) => (session, Vec::new()),
             None => {
@@ -157,6 +228,10 @@ impl ContextBuilder {
         for (key, value) in for_datafusion {
             set_in_datafusion(&session, &key, Some(value)).await?;
         }
+        for (url, store) in self.stores {
+            session.register_object_store(&url, store);
+        }
+        self.setups.into_iter().for_each(|setup| setup(&session));
         let cleaner = ContextCleaner::start(settings.cleaner, self.cleaner_listeners)?;
         let cache = CacheManager::new(
             blocks.clone(),
@@ -170,7 +245,7 @@ impl ContextBuilder {
             .object_stores(Arc::new(SessionStores::of(&session)))
             .build(blocks.clone(), cleaner.clone())?;
         session::install(&session, &cache);
-        Ok(Context(Arc::new(Parts {
+        Ok(Parts {
             session,
             blocks,
             cache,
@@ -179,16 +254,8 @@ impl ContextBuilder {
             builders: self.builders,
             settings: LiveSettings::new(settings, keys),
             spill_folders,
-        })))
+            #[cfg(feature = "cluster")]
+            driver: None,
+        })
     }
-}
-
-fn start_blocks(builder: BlockManagerBuilder, settings: &Settings) -> Result<Arc<BlockManager>> {
-    let builder = builder
-        .memory(settings.memory.0)
-        .off_heap_memory(settings.off_heap().0)
-        .unroll_threshold(settings.unroll_threshold.0)
-        .local_dirs(settings.local_dirs())
-        .sub_directories(settings.sub_directories);
-    Ok(builder.build()?)
 }

@@ -34,6 +34,8 @@ pub(crate) struct Parts {
     pub settings: LiveSettings,
     /// Where queries spill. None for an attached session, whose folders are its owner's.
     pub spill_folders: Vec<PathBuf>,
+    #[cfg(feature = "cluster")]
+    pub driver: Option<crate::member::Driver>,
 }
 
 impl Drop for Parts {
@@ -43,6 +45,10 @@ impl Drop for Parts {
 }
 
 impl Context {
+    pub(crate) fn of(parts: Parts) -> Self {
+        Self(Arc::new(parts))
+    }
+
     /// Starts from the default settings and plug-ins.
     pub fn builder() -> ContextBuilder {
         ContextBuilder::default()
@@ -109,9 +115,17 @@ impl Context {
         &self.0.cleaner
     }
 
+    /// The cluster that this context is the driver of, unless it runs in one process.
+    #[cfg(feature = "cluster")]
+    pub fn cluster(&self) -> Option<&Arc<crate::cluster::Cluster>> {
+        self.0.driver.as_ref().map(|driver| &driver.cluster)
+    }
+
     /// Removes every block, checkpoint and spill file now, for a process that will exit without
-    /// dropping the context. Queries and jobs that need them fail from then on.
+    /// dropping the context. Queries and jobs that need them fail from then on, and executors exit.
     pub fn stop(&self) {
+        #[cfg(feature = "cluster")]
+        self.0.driver.iter().for_each(crate::member::Driver::stop);
         self.0.rdds.stop();
         for folder in &self.0.spill_folders {
             if let Err(error) = fs::remove_dir_all(folder)

@@ -50,6 +50,28 @@ pub enum Error {
         /// The system's reason.
         source: io::Error,
     },
+    /// A cluster has not been given its secret.
+    #[error(
+        "a cluster needs a secret: put it in the variable {variable}, or name its file in {key}"
+    )]
+    NoSecret {
+        /// The environment variable that can give it.
+        variable: &'static str,
+        /// The setting that can name its file.
+        key: &'static str,
+    },
+    /// The file with a cluster's secret could not be read.
+    #[error("cannot read the cluster's secret from {}: {source}", path.display())]
+    SecretFile {
+        /// The file.
+        path: PathBuf,
+        /// The system's reason.
+        source: io::Error,
+    },
+    /// A cluster could not be started or joined, or could not do as it was asked.
+    #[cfg(feature = "cluster")]
+    #[error(transparent)]
+    Cluster(#[from] crate::cluster::ClusterError),
     /// The block manager could not start.
     #[error(transparent)]
     Storage(#[from] storage::StorageError),

@@ -29,13 +29,15 @@
 //! ```
 //!
 //! [`ContextBuilder`] takes settings and plug-ins, and [`Context::attach`] adds caching to a session
-//! that you already have. The feature `cli`, on by default, builds the `charcloth` command; a
-//! library can leave it out.
+//! that you already have. The feature `cluster` lets it run on executors, and `cli` builds the
+//! `charcloth` command. Both are on by default, and a library can leave them out.
 
 mod bridge;
 mod builder;
 mod context;
 mod error;
+#[cfg(feature = "cluster")]
+mod member;
 mod memory_pool;
 mod rdds;
 mod session;
@@ -43,6 +45,8 @@ mod settings;
 
 pub use charcloth_broadcast as broadcast;
 pub use charcloth_cleaner as cleaner;
+#[cfg(feature = "cluster")]
+pub use charcloth_cluster as cluster;
 pub use charcloth_dataset as dataset;
 pub use charcloth_rdd as rdd;
 pub use charcloth_storage_columnar as columnar;

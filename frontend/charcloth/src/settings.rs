@@ -1,5 +1,8 @@
 //! Every setting, in one table.
 
+#[cfg(feature = "cluster")]
+pub(crate) mod cluster;
+pub(crate) mod given;
 pub(crate) mod live;
 pub(crate) mod properties;
 pub(crate) mod statement;
@@ -20,6 +23,7 @@ use crate::{Error, Result};
 use value::{Fraction, PieceSize, Size, Value};
 
 pub(crate) const MEMORY: &str = "charcloth.memory";
+pub(crate) const CORES: &str = "spark.executor.cores";
 
 const MIB: u64 = 1 << 20;
 
@@ -29,6 +33,8 @@ pub(crate) struct Settings {
     pub cleaner: CleanerSettings,
     pub rdd: RddSettings,
     pub broadcast: BroadcastSettings,
+    #[cfg(feature = "cluster")]
+    pub cluster: cluster::Settings,
     pub memory: Size,
     /// `None` until it is given, because its default follows `memory`.
     off_heap: Option<Size>,
@@ -44,6 +50,8 @@ impl Default for Settings {
             cleaner: CleanerSettings::default(),
             rdd: RddSettings::default(),
             broadcast: BroadcastSettings::default(),
+            #[cfg(feature = "cluster")]
+            cluster: cluster::Settings::default(),
             // The rest is for off-heap blocks, batches in flight, and the system's file cache.
             memory: Size(available_memory() / MIB * 3 / 5 * MIB),
             off_heap: None,
@@ -78,7 +86,14 @@ pub(crate) struct Setting {
     set: fn(&mut Settings, &str) -> Result<(), String>,
 }
 
-pub(crate) const SETTINGS: &[Setting] = &[
+pub(crate) fn all() -> impl Iterator<Item = &'static Setting> {
+    let all = SETTINGS.iter();
+    #[cfg(feature = "cluster")]
+    let all = all.chain(cluster::SETTINGS);
+    all
+}
+
+const SETTINGS: &[Setting] = &[
     Setting {
         key: "spark.sql.defaultCacheStorageLevel",
         fixed_at_start_up: false,
@@ -158,7 +173,7 @@ pub(crate) const SETTINGS: &[Setting] = &[
         set: |s, text| Value::parse(text).map(|time| s.cleaner.periodic_interval = time),
     },
     Setting {
-        key: "spark.executor.cores",
+        key: CORES,
         fixed_at_start_up: true,
         get: |s| s.rdd.cores.show(),
         set: |s, text| Value::parse(text).map(|count| s.rdd.cores = count),
@@ -236,7 +251,7 @@ impl Setting {
 }
 
 pub(crate) fn keys() -> String {
-    let keys: Vec<_> = SETTINGS.iter().map(|setting| setting.key).collect();
+    let keys: Vec<_> = all().map(|setting| setting.key).collect();
     keys.join(", ")
 }
 
@@ -257,7 +272,7 @@ pub(crate) struct Keys {
 
 impl Keys {
     pub fn owner(&mut self, key: &str) -> Result<Owner> {
-        if let Some(setting) = SETTINGS.iter().find(|setting| setting.key == key) {
+        if let Some(setting) = all().find(|setting| setting.key == key) {
             Ok(Owner::Charcloth(setting))
         } else if key.starts_with("charcloth.") {
             Err(Error::UnknownSetting(key.to_owned()))

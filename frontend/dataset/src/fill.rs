@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use charcloth_storage_core::StorageLevel;
-use datafusion::error::Result;
+use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::SessionState;
 use futures::FutureExt;
 use parking_lot::Mutex;
@@ -75,7 +75,7 @@ impl CacheManager {
         let epoch = entry.epoch();
         let moved = match self.current(entry, state).await? {
             Some(filled) if filled.level == level => return Ok(Arc::clone(&filled.snapshot)),
-            Some(filled) => move_to(level, &filled, entry).await?,
+            Some(filled) => move_to(level, &filled, entry, state).await?,
             None => None,
         };
         let filled = match moved {
@@ -130,6 +130,11 @@ impl CacheManager {
         Ok(false)
     }
 
+    /// Whether what has failed so many times lost an executor's blocks, and may be planned anew.
+    pub(crate) fn may_try_again(&self, error: &DataFusionError, attempts: usize) -> bool {
+        self.executors.get().is_some_and(|executors| executors.may_try_again(error, attempts))
+    }
+
     async fn fill(
         &self,
         entry: &Entry,
@@ -158,17 +163,29 @@ impl CacheManager {
             compressed: settings.compressed,
             encodings: self.encodings.clone(),
             entry: entry.reference.clone(),
+            executors: self.executors.get().cloned(),
         };
         let (state, plan) = (Purpose::lineage(state), Lineage::of(key));
         let schema = Arc::clone(key.stored_schema.inner());
-        let snapshot = Snapshot::fill(&state, &plan, schema, &self.blocks, options).await?;
-        Ok(Filled { snapshot, level, origin })
+        let fill = || Snapshot::fill(&state, &plan, schema.clone(), &self.blocks, options.clone());
+        let mut attempts = 1;
+        loop {
+            match fill().await {
+                Err(error) if self.may_try_again(&error, attempts) => attempts += 1,
+                snapshot => return Ok(Filled { snapshot: snapshot?, level, origin }),
+            }
+        }
     }
 }
 
 /// The same rows at another level, or `None` if some are missing and can be computed again.
-async fn move_to(level: StorageLevel, filled: &Filled, entry: &Entry) -> Result<Option<Filled>> {
-    match filled.snapshot.move_to(safe_level(level, entry)).await? {
+async fn move_to(
+    level: StorageLevel,
+    filled: &Filled,
+    entry: &Entry,
+    state: &SessionState,
+) -> Result<Option<Filled>> {
+    match filled.snapshot.move_to(safe_level(level, entry), state).await? {
         None if entry.key.is_volatile => Err(CacheError::SnapshotLost(entry.name()).into()),
         moved => {
             Ok(moved.map(|snapshot| Filled { snapshot, level, origin: Arc::clone(&filled.origin) }))

@@ -35,6 +35,9 @@ pub(crate) use self::swapped_names::statement_to_plan;
 use self::unsorted_merge::SortBeforeMerging;
 use self::unwrapped_cast::KeepLossyCasts;
 
+pub(crate) use self::float_extremes::Extreme;
+pub(crate) use self::unwrapped_cast::Opaque;
+
 type Plan = Arc<dyn ExecutionPlan>;
 
 pub(crate) fn install(builder: &mut SessionStateBuilder) {

@@ -11,11 +11,14 @@
 //! Entries are made by [`DataFrameCacheExt`], by DataFusion's own `DataFrame::cache`, and by
 //! `CACHE TABLE` in [`CacheManager::sql`].
 
+#![cfg_attr(not(feature = "cluster"), allow(dead_code, unused_imports))]
+
 mod catalog;
 mod claim;
 mod dataframe;
 mod entry;
 mod error;
+mod executors;
 mod fill;
 mod guard;
 mod info;
@@ -26,6 +29,9 @@ mod pin;
 mod plan;
 mod planner;
 mod registry;
+#[cfg(feature = "cluster")]
+mod remote;
+mod replan;
 mod scan;
 mod session;
 mod settings;

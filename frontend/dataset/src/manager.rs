@@ -1,7 +1,7 @@
 //! The owner of all entries and settings.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use charcloth_cleaner::ContextCleaner;
 use charcloth_storage_columnar::ColumnEncoding;
@@ -12,6 +12,7 @@ use datafusion::logical_expr::LogicalPlan;
 use parking_lot::RwLock;
 
 use crate::entry::Entry;
+use crate::executors::Executors;
 use crate::info::CacheInfo;
 use crate::plan::{Key, Marker, Matcher, analyse};
 use crate::registry::Registry;
@@ -25,6 +26,8 @@ pub struct CacheManager {
     pub(crate) blocks: Arc<BlockManager>,
     pub(crate) cleaner: Arc<ContextCleaner>,
     pub(crate) encodings: Vec<Arc<dyn ColumnEncoding>>,
+    /// Set on a cluster's driver.
+    pub(crate) executors: OnceLock<Arc<dyn Executors>>,
     pub(crate) registry: Registry,
     pub(crate) watchers: RwLock<Vec<Watcher>>,
     settings: RwLock<CacheSettings>,
@@ -45,6 +48,7 @@ impl CacheManager {
             blocks,
             cleaner,
             encodings,
+            executors: OnceLock::new(),
             registry: Registry::default(),
             watchers: RwLock::default(),
             settings: RwLock::new(settings),

@@ -13,12 +13,13 @@ use datafusion::physical_plan::ExecutionPlan;
 use crate::manager::CacheManager;
 use crate::pin::{entries_read_by, pin};
 use crate::plan::for_each_node;
+use crate::replan::Replan;
 use crate::session::{Purpose, whole};
 use crate::tap::Role;
 use crate::write::Writes;
 
 /// Wraps the session's own planner.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct CachePlanner {
     pub manager: Weak<CacheManager>,
     pub inner: Arc<dyn QueryPlanner + Send + Sync>,
@@ -35,6 +36,18 @@ impl QueryPlanner for CachePlanner {
         let (Some(manager), Some(state)) = (self.manager.upgrade(), state) else {
             return self.inner.create_physical_plan(plan, session).await;
         };
+        let physical = self.plan(plan, &manager, state).await?;
+        Replan::over(physical, (plan, state), self, &manager)
+    }
+}
+
+impl CachePlanner {
+    pub async fn plan(
+        &self,
+        plan: &LogicalPlan,
+        manager: &CacheManager,
+        state: &SessionState,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
         let is_explain = matches!(plan, LogicalPlan::Explain(_));
         let explaining = is_explain.then(|| Purpose::explain(state));
         let state = explaining.as_deref().unwrap_or(state);
@@ -42,8 +55,7 @@ impl QueryPlanner for CachePlanner {
         let mut writes = Writes::new(Weak::clone(&self.manager));
         for_each_node(plan, |node| writes.note(node))?;
         let entries = entries_read_by(plan)?;
-        let pinned =
-            pin(plan, &entries, &manager, whole(state).as_deref().unwrap_or(state)).await?;
+        let pinned = pin(plan, &entries, manager, whole(state).as_deref().unwrap_or(state)).await?;
         let plan = pinned.as_ref().unwrap_or(plan);
         let lenient = entries.iter().any(|e| e.key.is_widened).then(|| allow_widening(state));
         let state = lenient.as_deref().unwrap_or(state);

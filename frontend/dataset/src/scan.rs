@@ -2,6 +2,8 @@
 
 mod aggregate;
 mod chunks;
+#[cfg(feature = "cluster")]
+mod codec;
 mod estimate;
 mod exec;
 mod expression;
@@ -15,6 +17,8 @@ mod stream;
 mod table;
 
 pub(crate) use self::aggregate::AggregateInScan;
+#[cfg(feature = "cluster")]
+pub(crate) use self::codec::ScanDescription;
 pub(crate) use self::estimate::UNKNOWN_SELECTIVITY;
 pub(crate) use self::exec::CacheScanExec;
 pub(crate) use self::predicate::column;

@@ -1,12 +1,15 @@
 //! One generation of a cached plan's rows, as a block for each partition.
 
+#[cfg(feature = "cluster")]
+mod description;
 mod layout;
+mod sample;
 mod source;
 mod store;
 
-use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
 
 use charcloth_cleaner::Reference;
 use charcloth_storage_columnar::{ColumnEncoding, ColumnarFormat, Summary};
@@ -17,11 +20,16 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::ExecutionPlanProperties;
 
+#[cfg(feature = "cluster")]
+pub(crate) use self::description::{Attached, SnapshotDescription, StoreDescription};
 pub(crate) use self::layout::Layout;
-pub(crate) use self::source::RepeatableSource;
-use self::store::Store;
+pub(crate) use self::source::{RepeatableSource, check_files};
+pub(crate) use self::store::Store;
 use crate::error::{CacheError, columnar_error, storage_error};
+use crate::executors::Executors;
+use crate::scan::CacheScanExec;
 
+#[derive(Clone)]
 pub(crate) struct FillOptions {
     pub level: StorageLevel,
     /// The rows of some of the plan's files. No other fill may be given the same one.
@@ -30,6 +38,7 @@ pub(crate) struct FillOptions {
     pub compressed: bool,
     pub encodings: Vec<Arc<dyn ColumnEncoding>>,
     pub entry: Reference,
+    pub executors: Option<Arc<dyn Executors>>,
 }
 
 /// What a snapshot holds now.
@@ -46,7 +55,7 @@ pub(crate) struct Usage {
 /// the same rows in the same partitions every time.
 #[derive(Debug)]
 pub(crate) struct Snapshot {
-    store: Arc<Store>,
+    pub store: Arc<Store>,
     /// `None` for a partition that did not fit, and is read from the source.
     partitions: Vec<Option<Summary>>,
     /// Of the partitions that fit.
@@ -57,6 +66,8 @@ pub(crate) struct Snapshot {
     misses: AtomicU64,
     /// The memory that running queries left to blocks as it was filled.
     room: u64,
+    /// What executors are told of it, once one has been.
+    details: OnceLock<bytes::Bytes>,
 }
 
 impl Snapshot {
@@ -68,18 +79,18 @@ impl Snapshot {
         blocks: &Arc<BlockManager>,
         options: FillOptions,
     ) -> Result<Arc<Self>> {
-        let mut state = Box::new(state.clone());
-        let config = state.config_mut().options_mut();
-        // Both deal rows out to whichever partition is ready, differently on each run.
-        config.execution.enable_file_stream_work_stealing = false;
-        config.optimizer.enable_round_robin_repartition = false;
-        let plan = state.create_physical_plan(plan).await?;
+        let state = repeatable(state);
+        let mut plan = state.create_physical_plan(plan).await?;
+        if let Some(executors) = &options.executors {
+            plan = executors.undistributed(plan)?;
+        }
 
         if plan.boundedness().is_unbounded() {
             return Err(CacheError::Unbounded.into());
         }
 
-        let source = RepeatableSource::of(&plan, &schema);
+        let can_be_repeated = options.executors.as_ref().is_none_or(|all| all.can_run(&plan));
+        let source = RepeatableSource::of(&plan, &schema).filter(|_| can_be_repeated);
         let layout = Layout::of(plan.as_ref(), &schema, source.is_some());
         if let Some(earlier) = options.earlier
             && !earlier.may_fit_now()
@@ -92,13 +103,11 @@ impl Snapshot {
             .with_batch_size(options.batch_size)
             .with_compression(options.compressed);
         let format = format.with_encodings(options.encodings).map_err(columnar_error)?;
-        let store = Store::new(blocks, level, Arc::new(format), options.entry);
+        let store = Store::new(blocks, level, Arc::new(format), options.entry, options.executors);
 
         let context = state.task_ctx();
-        let partitions = 0..plan.output_partitioning().partition_count();
-        let streams = partitions
-            .map(|partition| Ok((partition, plan.execute(partition, Arc::clone(&context))?)));
-        let partitions = store.write_all(streams.collect::<Result<_>>()?).await?;
+        let all = (0..plan.output_partitioning().partition_count()).collect();
+        let partitions = store.write_plan(plan, all, source.is_some(), context).await?;
         Ok(Self::new(store, partitions, layout, source))
     }
 
@@ -135,9 +144,12 @@ impl Snapshot {
         partitions: impl IntoIterator<Item = usize>,
         state: &SessionState,
     ) -> Result<Vec<Option<Summary>>> {
-        let read = |partition| Ok((partition, source.read(partition, state.task_ctx())?));
-        let streams = partitions.into_iter().map(read).collect::<Result<_>>()?;
-        self.store.write_all(streams).await
+        let partitions: Vec<_> = partitions.into_iter().collect();
+        if partitions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let plan = source.checked(&partitions)?;
+        self.store.write_plan(plan, partitions, true, repeatable(state).task_ctx()).await
     }
 
     fn new(
@@ -156,6 +168,7 @@ impl Snapshot {
             layout,
             source,
             misses: AtomicU64::new(0),
+            details: OnceLock::new(),
         })
     }
 
@@ -184,8 +197,26 @@ impl Snapshot {
     }
 
     /// The same rows at another level, or `None` if blocks are missing or damaged.
-    pub async fn move_to(&self, level: StorageLevel) -> Result<Option<Arc<Self>>> {
+    pub async fn move_to(
+        self: &Arc<Self>,
+        level: StorageLevel,
+        state: &SessionState,
+    ) -> Result<Option<Arc<Self>>> {
         let store = self.store.sibling(level_for(self.source(), level));
+        let partitions = match self.store.executors() {
+            None => self.copy_to(&store).await?,
+            Some(_) if !self.missing().is_empty() => None,
+            // The holders encode their rows anew, so that no block has to travel.
+            Some(_) => {
+                let (scan, all) =
+                    (CacheScanExec::whole(self), (0..self.partitions.len()).collect());
+                Some(store.write_plan(Arc::new(scan), all, true, state.task_ctx()).await?)
+            }
+        };
+        Ok(partitions.map(|all| Self::new(store, all, self.layout.clone(), self.source.clone())))
+    }
+
+    async fn copy_to(&self, store: &Store) -> Result<Option<Vec<Option<Summary>>>> {
         let mut partitions = self.partitions.clone();
         for (partition, summary) in partitions.iter_mut().enumerate() {
             let copied = match self.store.read(partition).await {
@@ -200,7 +231,7 @@ impl Snapshot {
                 Err(error) => return Err(storage_error(error)),
             }
         }
-        Ok(Some(Self::new(store, partitions, self.layout.clone(), self.source.clone())))
+        Ok(Some(partitions))
     }
 
     /// The partition's block, unless it is missing.
@@ -208,19 +239,39 @@ impl Snapshot {
         self.store.read(partition).await.map_err(storage_error)
     }
 
+    /// Blocks on this node that stand for all the rows, and every how many chunks are to be looked at.
+    pub async fn samples(
+        &self,
+        partitions: &[usize],
+        chunks: usize,
+    ) -> Result<(Vec<BlockReader>, usize)> {
+        if self.store.executors().is_some() {
+            let sample = self.store.sample(&self.partitions).await.map_err(storage_error)?;
+            return Ok((Vec::from_iter(sample), 1));
+        }
+        let mut readers = Vec::new();
+        for &partition in partitions {
+            readers.extend(self.read(partition).await?);
+        }
+        Ok((readers, self.summary.chunk_rows.len().div_ceil(chunks).max(1)))
+    }
+
     /// The partitions that have no block now.
     pub fn missing(&self) -> Vec<usize> {
         (0..self.partitions.len())
-            .filter(|&partition| self.store.status(partition).is_none())
+            .filter(|&partition| self.store.copies(partition).is_empty())
             .collect()
     }
 
     pub fn usage(&self) -> Usage {
         let mut usage = Usage { partitions: self.partitions.len() as u64, ..Usage::default() };
         for (partition, summary) in self.partitions.iter().enumerate() {
-            if let Some(status) = self.store.status(partition) {
+            let copies = self.store.copies(partition);
+            if !copies.is_empty() {
                 usage.cached_partitions += 1;
                 usage.rows += summary.as_ref().map_or(0, Summary::rows) as u64;
+            }
+            for (_, status) in copies {
                 usage.memory_bytes += status.memory_size;
                 usage.disk_bytes += status.disk_size;
             }
@@ -248,6 +299,15 @@ impl Snapshot {
     pub fn summary(&self) -> &Summary {
         &self.summary
     }
+}
+
+/// Turns off what deals rows out to whichever partition is ready, differently on each run.
+fn repeatable(state: &SessionState) -> Box<SessionState> {
+    let mut state = Box::new(state.clone());
+    let config = state.config_mut().options_mut();
+    config.execution.enable_file_stream_work_stealing = false;
+    config.optimizer.enable_round_robin_repartition = false;
+    state
 }
 
 /// Blocks that cannot be computed again alone spill to disk rather than be evicted.

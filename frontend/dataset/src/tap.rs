@@ -13,6 +13,8 @@ use datafusion::physical_plan::{
 };
 
 use crate::join::{KeyColumn, collect_keys, sift_rows};
+use crate::replan::Replan;
+use crate::snapshot::check_files;
 use crate::write::Writes;
 
 type Plan = Arc<dyn ExecutionPlan>;
@@ -35,6 +37,10 @@ pub(crate) enum Role {
     CollectKeys(Vec<KeyColumn>),
     /// Drops the rows that are not among a join's keys.
     Sift(KeyColumn),
+    /// Fails if the files beneath it are not those that were listed.
+    CheckFiles,
+    /// Plans a query anew if an executor takes cached rows with it.
+    Replan(Arc<Replan>),
 }
 
 impl Role {
@@ -61,7 +67,7 @@ impl DisplayAs for TapExec {
             Role::Unfilled { name } => format!("name={name}"),
             Role::CollectKeys(columns) => keys(columns),
             Role::Sift(column) => keys(std::slice::from_ref(column)),
-            Role::Reset(_) | Role::Fence => String::new(),
+            Role::Reset(_) | Role::Fence | Role::CheckFiles | Role::Replan(_) => String::new(),
         };
         match format {
             DisplayFormatType::TreeRender => f.write_str(&detail),
@@ -79,6 +85,8 @@ impl ExecutionPlan for TapExec {
             Role::Fence => "FenceExec",
             Role::CollectKeys(_) => "JoinKeysExec",
             Role::Sift(_) => "SiftExec",
+            Role::CheckFiles => "CheckFilesExec",
+            Role::Replan(_) => "ReplanExec",
         }
     }
 
@@ -148,6 +156,8 @@ impl ExecutionPlan for TapExec {
                 Ok(collect_keys(batches()?, columns, (partition, partitions), &context))
             }
             Role::Sift(column) => Ok(sift_rows(batches()?, column.clone())),
+            Role::CheckFiles => check_files(&self.input, partition, &context),
+            Role::Replan(replan) => Ok(replan.watch(batches()?, context.clone())),
         }
     }
 }

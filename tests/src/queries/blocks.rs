@@ -10,9 +10,6 @@ use proptest::test_runner::TestRng;
 use super::files::files_under;
 use crate::pick;
 
-/// More than a scenario's plans have.
-const MOST_PARTITIONS: u32 = 32;
-
 /// Takes memory from the blocks as a large query would, and gives it back.
 pub(super) fn evict(rng: &mut TestRng, blocks: &BlockManager) -> String {
     let (query, percent) = (blocks.execution_memory(), pick(rng, &[1, 50, 100]));
@@ -22,15 +19,12 @@ pub(super) fn evict(rng: &mut TestRng, blocks: &BlockManager) -> String {
 
 /// Removes every other block, so that most entries keep a part. `parity` says which half.
 pub(super) async fn remove(blocks: &BlockManager, parity: u32) -> String {
+    let is_chosen = move |id: &BlockId| matches!(*id, BlockId::Rdd { rdd, partition } if (rdd + partition) % 2 == parity);
     let mut removed = Vec::new();
-    for rdd in 0..blocks.new_rdd_id() {
-        for partition in (0..MOST_PARTITIONS).filter(|partition| (rdd + partition) % 2 == parity) {
-            let id = BlockId::Rdd { rdd, partition };
-            if blocks.status(&id).is_some() {
-                blocks.remove_block(&id).await;
-                removed.push(id.to_string());
-            }
-        }
+    for id in blocks.master().matching_blocks(&is_chosen, false).await.expect("the master answers")
+    {
+        blocks.master().remove_block(&id).await.expect("its holders answer");
+        removed.push(id.to_string());
     }
     format!("remove the blocks {removed:?}")
 }

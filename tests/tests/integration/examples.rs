@@ -2,13 +2,13 @@
 
 #[expect(dead_code, reason = "its main is not run")]
 #[path = "../../../frontend/charcloth/examples/kmeans.rs"]
-mod kmeans;
+pub mod kmeans;
 #[expect(dead_code, reason = "its main is not run")]
 #[path = "../../../frontend/charcloth/examples/pagerank.rs"]
-mod pagerank;
+pub mod pagerank;
 #[expect(dead_code, reason = "its main is not run")]
 #[path = "../../../frontend/charcloth/examples/word_count.rs"]
-mod word_count;
+pub mod word_count;
 
 use std::fmt::Debug;
 use std::fs;

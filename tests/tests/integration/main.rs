@@ -3,6 +3,7 @@
 mod bridges;
 mod budget;
 mod cleaner;
+mod cluster;
 mod conformance;
 mod dataframe;
 mod encodings;

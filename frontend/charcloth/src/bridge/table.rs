@@ -60,7 +60,8 @@ impl<T: Portable> TableProvider for RddTable<T> {
         let schema = Arc::new(self.schema.project(&scan.projection)?);
         // Each stream takes a thread for as long as it is open.
         let batches = (self.rdd.coalesce(state.config().target_partitions()))
-            .try_map_partitions(move |records, batches| scan.encode(records, batches));
+            .try_map_partitions(move |records, batches| scan.encode(records, batches))
+            .on_driver();
         let count = batches.num_partitions().await.map_err(Error::from)?;
         if count == 0 {
             return Ok(Arc::new(EmptyExec::new(schema)));

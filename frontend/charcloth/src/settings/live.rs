@@ -9,7 +9,7 @@ use datafusion::prelude::{DataFrame, SessionContext};
 use parking_lot::Mutex;
 
 use super::statement::Statement;
-use super::{Keys, Owner, SETTINGS, Setting, Settings};
+use super::{Keys, Owner, Setting, Settings};
 use crate::dataset::CacheManager;
 use crate::{Context, Error, Result};
 
@@ -31,7 +31,7 @@ impl LiveSettings {
         match statement {
             Statement::ShowAll => {
                 let current = self.current(cache);
-                return table(ctx, SETTINGS.iter().map(|s| (s.key, Some((s.get)(&current)))));
+                return table(ctx, super::all().map(|s| (s.key, Some((s.get)(&current)))));
             }
             Statement::Show(key) => {
                 let value = match owner(key)? {

@@ -64,13 +64,21 @@ impl PhysicalOptimizerRule for OrderFloatExtremes {
 
 /// DataFusion's function, but for its groups accumulator.
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Extreme {
+pub(crate) struct Extreme {
     inner: AggregateUDF,
     /// How a value compares with the one that it replaces.
     better: Ordering,
 }
 
 impl Extreme {
+    /// `max`, or else `min`.
+    pub fn named(name: &str) -> Self {
+        match name {
+            "max" => Self { inner: Max::new().into(), better: Ordering::Greater },
+            _ => Self { inner: Min::new().into(), better: Ordering::Less },
+        }
+    }
+
     fn of(function: &AggregateFunctionExpr) -> Option<Self> {
         let udf: &dyn Any = function.fun().inner().as_ref();
         let better = udf

@@ -148,12 +148,18 @@ fn scale(data_type: &DataType) -> i8 {
 }
 
 fn opaque(expr: Expr) -> Expr {
-    ScalarUDF::from(Opaque(Signature::any(1, Volatility::Immutable))).call(vec![expr])
+    Opaque::function().call(vec![expr])
 }
 
 /// Gives its argument.
 #[derive(Debug, PartialEq, Eq, Hash)]
-struct Opaque(Signature);
+pub(crate) struct Opaque(Signature);
+
+impl Opaque {
+    pub fn function() -> ScalarUDF {
+        Self(Signature::any(1, Volatility::Immutable)).into()
+    }
+}
 
 impl ScalarUDFImpl for Opaque {
     fn name(&self) -> &str {

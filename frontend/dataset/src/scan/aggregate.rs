@@ -71,9 +71,11 @@ pub(super) struct Aggregation {
     states: Vec<State>,
     /// The one key's column and all its ordinals, if they are to be grouped by their place in them.
     span: Option<(usize, RangeInclusive<i64>)>,
+    /// What it replaces, which is what travels to an executor.
+    pub origin: Arc<dyn ExecutionPlan>,
 }
 
-fn into_scan(aggregate: &AggregateExec) -> Option<CacheScanExec> {
+pub(super) fn into_scan(aggregate: &AggregateExec) -> Option<CacheScanExec> {
     if *aggregate.mode() != AggregateMode::Partial || aggregate.group_expr().has_grouping_set() {
         return None;
     }
@@ -87,7 +89,8 @@ fn into_scan(aggregate: &AggregateExec) -> Option<CacheScanExec> {
     }
     let chunk_rows = input.scan.request.snapshot.format().batch_size();
     let (measures, states) = plan_states(aggregate, &input, chunk_rows)?;
-    let mut aggregation = Aggregation { keys, measures, states, span: None };
+    let mut aggregation =
+        Aggregation { keys, measures, states, span: None, origin: Arc::new(aggregate.clone()) };
     let mut rows = groups.saturating_mul(summary.chunk_rows.len()).min(summary.rows());
     match aggregation.keys[..] {
         // Without keys there is no hashing to save, and DataFusion has faster accumulators.

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use charcloth_storage_columnar::{BatchEncoder, ColumnarFormat, EncodedBatch};
-use charcloth_storage_core::BlockReader;
+use charcloth_storage_core::{BlockReader, Chunk, StorageError};
 use datafusion::common::internal_datafusion_err;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -22,9 +22,12 @@ pub(super) fn read_chunk(
     index: usize,
     sections: &[usize],
 ) -> Result<Arc<EncodedBatch>> {
-    let chunk: Arc<dyn Any + Send + Sync> =
-        reader.chunk_sections(index, sections).map_err(storage_error)?;
-    chunk.downcast().map_err(|_| internal_datafusion_err!("{} does not hold columns", reader.id()))
+    columns(reader.chunk_sections(index, sections))
+}
+
+pub(super) fn columns(read: Result<Arc<dyn Chunk>, StorageError>) -> Result<Arc<EncodedBatch>> {
+    let chunk: Arc<dyn Any + Send + Sync> = read.map_err(storage_error)?;
+    chunk.downcast().map_err(|_| internal_datafusion_err!("a cached block does not hold columns"))
 }
 
 /// The rest of a split, computed again from the source.

@@ -30,12 +30,11 @@ pub(super) async fn selectivity(request: &Request, predicate: &Predicate) -> f64
 
 async fn sample(request: &Request, predicate: &Predicate) -> Result<f64> {
     let mut filter = Filter::new(predicate.clone());
-    let blocks = request.blocks();
+    let partitions: Vec<_> = request.blocks().iter().map(|(partition, _)| *partition).collect();
     let sections = ColumnarFormat::sections(filter.columns());
-    let stride = request.snapshot.summary().chunk_rows.len().div_ceil(CONSULTED).max(1);
+    let (readers, stride) = request.snapshot.samples(&partitions, CONSULTED).await?;
     let (mut consulted, mut candidates) = (0, Vec::new());
-    for (partition, _) in blocks {
-        let Some(reader) = request.snapshot.read(partition).await? else { continue };
+    for reader in readers {
         for index in (0..reader.len()).step_by(stride) {
             let chunk = read_chunk(&reader, index, &sections)?;
             consulted += 1;
@@ -43,6 +42,9 @@ async fn sample(request: &Request, predicate: &Predicate) -> Result<f64> {
                 candidates.push(chunk);
             }
         }
+    }
+    if consulted == 0 {
+        return Ok(UNKNOWN_SELECTIVITY);
     }
     // Half a row, and half a chunk, stand for what a sample can miss.
     let (mut passed, mut rows) = (0.5, 0.5);
@@ -55,7 +57,7 @@ async fn sample(request: &Request, predicate: &Predicate) -> Result<f64> {
         filter.retain(chunk, &mut selection).map_err(columnar_error)?;
         passed += selection.count() as f64;
     }
-    Ok((candidates.len() as f64).max(0.5) / f64::from(consulted.max(1)) * passed / rows)
+    Ok((candidates.len() as f64).max(0.5) / f64::from(consulted) * passed / rows)
 }
 
 /// The exact figures of the projected columns of the whole snapshot.

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use charcloth_storage_columnar::{Predicate, Summary};
+use charcloth_storage_core::BlockManagerId;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::{TreeNodeIterator, TreeNodeRecursion};
@@ -48,6 +49,13 @@ pub(super) struct Request {
 }
 
 impl Request {
+    pub fn predicate(&self) -> Result<Predicate> {
+        let translate = if self.pruning { predicate::exact } else { predicate::computed };
+        let table = self.snapshot.format().schema();
+        let parts = self.filters.iter().map(|filter| translate(filter, table));
+        Ok(Predicate::all(parts.collect::<Result<Vec<_>>>()?))
+    }
+
     /// The partitions to read.
     pub fn blocks(&self) -> Vec<(usize, &Summary)> {
         let partitions = self.snapshot.partitions().iter().enumerate();
@@ -60,11 +68,11 @@ impl Request {
 pub(crate) struct CacheScanExec {
     pub(super) request: Arc<Request>,
     predicate: Predicate,
-    hints: Hints,
-    fetch: Option<usize>,
-    aggregation: Option<Arc<Aggregation>>,
-    splits: Arc<[Vec<Split>]>,
-    statistics: Arc<Statistics>,
+    pub(super) hints: Hints,
+    pub(super) fetch: Option<usize>,
+    pub(super) aggregation: Option<Arc<Aggregation>>,
+    pub(super) splits: Arc<[Vec<Split>]>,
+    pub(super) statistics: Arc<Statistics>,
     properties: Arc<PlanProperties>,
     metrics: ExecutionPlanMetricsSet,
 }
@@ -76,9 +84,7 @@ impl CacheScanExec {
         target_partitions: usize,
     ) -> Result<Self> {
         let (table, layout) = (request.snapshot.format().schema(), request.snapshot.layout());
-        let translate = if request.pruning { predicate::exact } else { predicate::computed };
-        let predicate = request.filters.iter().map(|filter| translate(filter, table));
-        let predicate = Predicate::all(predicate.collect::<Result<Vec<_>>>()?);
+        let predicate = request.predicate()?;
 
         let blocks = request.blocks();
         let is_whole = request.left_out.is_empty();
@@ -99,23 +105,69 @@ impl CacheScanExec {
                 .filter(|_| blocks.len() == target_partitions);
             (splits::as_stored(&blocks), keys)
         } else {
-            (splits::balanced(&blocks, target_partitions), None)
+            let holders = |partition| request.snapshot.store.holders(partition);
+            (splits::by_holder(&blocks, target_partitions, holders), None)
         };
         let count = splits.len();
         let partitioning = keys.map_or(Partitioning::UnknownPartitioning(count), |keys| {
             Partitioning::Hash(keys, count)
         });
         Ok(Self {
+            fetch,
+            ..Self::new(request, predicate, splits, statistics, properties(known, partitioning))
+        })
+    }
+
+    /// All the rows of a snapshot that lacks no block, partition by partition.
+    pub fn whole(snapshot: &Arc<Snapshot>) -> Self {
+        let schema = Arc::clone(snapshot.format().schema());
+        let request = Request {
+            name: String::new(),
+            snapshot: Arc::clone(snapshot),
+            left_out: Vec::new(),
+            projection: (0..schema.fields().len()).collect(),
+            filters: Vec::new(),
+            pruning: true,
+        };
+        let (splits, statistics) =
+            (splits::as_stored(&request.blocks()), estimate::statistics(&request));
+        let partitioning = Partitioning::UnknownPartitioning(splits.len());
+        let properties = properties(EquivalenceProperties::new(schema), partitioning);
+        Self::new(request, Predicate::all([]), splits, statistics, properties)
+    }
+
+    pub(super) fn new(
+        request: Request,
+        predicate: Predicate,
+        splits: Vec<Vec<Split>>,
+        statistics: Statistics,
+        properties: Arc<PlanProperties>,
+    ) -> Self {
+        Self {
             request: Arc::new(request),
             predicate,
             hints: Hints::default(),
-            fetch,
+            fetch: None,
             aggregation: None,
             splits: splits.into(),
             statistics: Arc::new(statistics),
-            properties: properties(known, partitioning),
+            properties,
             metrics: ExecutionPlanMetricsSet::new(),
-        })
+        }
+    }
+
+    /// The nodes that hold every block of a partition of the scan.
+    pub fn holders(&self, partition: usize) -> Vec<BlockManagerId> {
+        let splits = self.splits.get(partition).into_iter().flatten();
+        let holders = splits.map(|split| self.request.snapshot.store.holders(split.partition));
+        let shared =
+            |all: Vec<_>, next: Vec<_>| all.into_iter().filter(|one| next.contains(one)).collect();
+        holders.reduce(shared).unwrap_or_default()
+    }
+
+    /// Whether a lost block can be computed again as the scan runs.
+    pub fn can_recompute(&self) -> bool {
+        self.request.snapshot.source().is_some()
     }
 
     /// Whether it gives all the rows that pass its filters, so that more can be asked of it.

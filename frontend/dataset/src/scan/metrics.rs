@@ -9,6 +9,7 @@ pub(super) struct Metrics {
     pub skipped: Count,
     pub from_memory: Reads,
     pub from_disk: Reads,
+    pub from_peers: Reads,
     pub recomputed: Reads,
 }
 
@@ -27,6 +28,7 @@ impl Metrics {
             skipped: counter("chunks_skipped"),
             from_memory: reads("chunks_from_memory", "bytes_from_memory"),
             from_disk: reads("chunks_from_disk", "bytes_from_disk"),
+            from_peers: reads("chunks_from_peers", "bytes_from_peers"),
             recomputed: reads("chunks_recomputed", "bytes_recomputed"),
         }
     }

@@ -3,19 +3,20 @@
 use std::sync::Arc;
 
 use charcloth_storage_columnar::{ColumnarFormat, EncodedBatch, Filter, Predicate, Selection};
-use charcloth_storage_core::{BlockReader, BlockSource};
+use charcloth_storage_core::{BlockReader, BlockSource, RemoteChunks};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::metrics::RecordOutput;
+use futures::StreamExt;
 
-use super::chunks::{Recomputed, read_chunk};
+use super::chunks::{Recomputed, columns, read_chunk};
 use super::exec::Request;
 use super::hints::Follower;
-use super::metrics::Metrics;
+use super::metrics::{Metrics, Reads};
 use super::output::Output;
 use super::splits::Split;
-use crate::error::{CacheError, columnar_error};
+use crate::error::{CacheError, columnar_error, storage_error};
 
 pub(super) struct Scan {
     /// Dropped before `request`, so that no block is still locked when its snapshot goes.
@@ -34,6 +35,7 @@ pub(super) struct Scan {
 
 enum Input {
     Block(BlockReader, Split),
+    Peer(Box<RemoteChunks>, Split),
     Source(Box<Recomputed>),
 }
 
@@ -89,14 +91,24 @@ impl Scan {
                     split.chunks.start += 1;
                     Some(Input::Block(reader, split))
                 }
-                Err(error) => self.recover(&split, error)?,
+                Err(error) if is_storage(&error) => {
+                    drop(reader);
+                    self.open_elsewhere(split, Some(error)).await?
+                }
+                Err(error) => return Err(error),
+            },
+            Some(Input::Peer(mut chunks, mut split)) => match chunks.next().await.map(columns) {
+                Some(Ok(chunk)) => {
+                    self.take(&chunk, |metrics| &metrics.from_peers)?;
+                    split.chunks.start += 1;
+                    Some(Input::Peer(chunks, split))
+                }
+                Some(Err(error)) => self.recompute(&split, Some(error))?,
+                None => None,
             },
             Some(Input::Source(mut chunks)) => match chunks.next().await? {
                 Some(chunk) => {
-                    let selection = self.filter.select(&chunk).map_err(columnar_error)?;
-                    let bytes = chunk.size_of_sections(&self.filter_sections);
-                    self.metrics.recomputed.add(bytes + self.output_bytes(&chunk, &selection));
-                    self.emit(&chunk, &selection)?;
+                    self.take(&chunk, |metrics| &metrics.recomputed)?;
                     Some(Input::Source(chunks))
                 }
                 None => None,
@@ -114,16 +126,26 @@ impl Scan {
         }
         match self.request.snapshot.read(split.partition).await {
             Ok(Some(reader)) => Ok(Some(Input::Block(reader, split))),
-            Ok(None) => self.recompute(&split, None),
-            Err(error) => self.recover(&split, error),
+            Ok(None) => self.open_elsewhere(split, None).await,
+            Err(error) => self.open_elsewhere(split, Some(error)).await,
         }
     }
 
-    /// Goes on from the source if it was the block that failed.
-    fn recover(&self, split: &Split, error: DataFusionError) -> Result<Option<Input>> {
-        match CacheError::of(&error) {
-            Some(CacheError::Storage(_)) => self.recompute(split, Some(error)),
-            _ => Err(error),
+    async fn open_elsewhere(
+        &mut self,
+        split: Split,
+        cause: Option<DataFusionError>,
+    ) -> Result<Option<Input>> {
+        // Hints may yet come to filter on any column of the projection.
+        let projected = self.request.projection.iter().copied();
+        let sections = ColumnarFormat::sections(
+            projected.chain(self.filter.columns()).chain(self.output.columns()),
+        );
+        let store = &self.request.snapshot.store;
+        match store.fetch(split.partition, split.chunks.clone().collect(), Some(sections)).await {
+            Ok(Some(chunks)) => Ok(Some(Input::Peer(Box::new(chunks), split))),
+            Ok(None) => self.recompute(&split, cause),
+            Err(error) => self.recompute(&split, Some(storage_error(error))),
         }
     }
 
@@ -153,6 +175,14 @@ impl Scan {
         self.emit(&chunk, &selection)
     }
 
+    /// Filters and emits a chunk that has all the sections needed.
+    fn take(&mut self, chunk: &EncodedBatch, reads: fn(&Metrics) -> &Reads) -> Result<()> {
+        let selection = self.filter.select(chunk).map_err(columnar_error)?;
+        let bytes = chunk.size_of_sections(&self.filter_sections);
+        reads(&self.metrics).add(bytes + self.output_bytes(chunk, &selection));
+        self.emit(chunk, &selection)
+    }
+
     /// The bytes of the columns that only the output needs, if it needs any.
     fn output_bytes(&self, chunk: &EncodedBatch, selection: &Selection) -> usize {
         let others = self.output_sections.iter().filter(|s| !self.filter_sections.contains(s));
@@ -162,4 +192,9 @@ impl Scan {
     fn emit(&mut self, chunk: &EncodedBatch, selection: &Selection) -> Result<()> {
         if selection.is_empty() { Ok(()) } else { self.output.push(chunk, selection) }
     }
+}
+
+/// Whether it was the block that failed, and not an expression.
+fn is_storage(error: &DataFusionError) -> bool {
+    matches!(CacheError::of(error), Some(CacheError::Storage(_)))
 }

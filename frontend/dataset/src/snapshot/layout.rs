@@ -37,6 +37,11 @@ impl Layout {
         Self { known, hashed_by, is_fixed }
     }
 
+    /// For an executor, whose scans are told what the driver knew.
+    pub(super) fn unknown(schema: SchemaRef) -> Self {
+        Self { known: EquivalenceProperties::new(schema), hashed_by: None, is_fixed: false }
+    }
+
     /// What is known of the rows that pass `filters`, in the columns of `projection`, which have
     /// this schema. Some of it holds only if the partitions are read `as_stored`.
     pub fn known(

@@ -19,18 +19,19 @@ use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, execute_stream};
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use futures::{StreamExt, TryStreamExt, stream};
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStoreExt};
 
 use crate::error::CacheError;
+use crate::tap::Role;
 
 /// Filters and projections over a fixed list of files or batches.
 #[derive(Debug, Clone)]
 pub(crate) struct RepeatableSource {
-    plan: Arc<dyn ExecutionPlan>,
-    schema: SchemaRef,
+    pub(super) plan: Arc<dyn ExecutionPlan>,
+    pub(super) schema: SchemaRef,
 }
 
 impl RepeatableSource {
@@ -80,14 +81,12 @@ impl RepeatableSource {
         partition: usize,
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
-        let plan = restrict(&self.plan, &[partition])?;
-        let check = || {
-            let checked = stream::once(check_files(Arc::clone(&plan), Arc::clone(&context)));
-            checked.try_filter_map(async |()| Ok(None))
-        };
-        let batches =
-            check().chain(execute_stream(Arc::clone(&plan), Arc::clone(&context))?).chain(check());
-        Ok(Box::pin(RecordBatchStreamAdapter::new(plan.schema(), batches)))
+        self.checked(&[partition])?.execute(0, context)
+    }
+
+    /// A plan for just these partitions, each of which fails if its files are not what they were.
+    pub(super) fn checked(&self, partitions: &[usize]) -> Result<Arc<dyn ExecutionPlan>> {
+        Ok(Role::CheckFiles.over(restrict(&self.plan, partitions)?))
     }
 }
 
@@ -165,16 +164,42 @@ fn with_groups(files: &FileScanConfig, groups: Vec<FileGroup>) -> Arc<dyn Execut
     DataSourceExec::from_data_source(files)
 }
 
-async fn check_files(plan: Arc<dyn ExecutionPlan>, context: Arc<TaskContext>) -> Result<()> {
+/// One partition of a repeatable plan, with its files checked before and after.
+pub(crate) fn check_files(
+    plan: &Arc<dyn ExecutionPlan>,
+    partition: usize,
+    context: &Arc<TaskContext>,
+) -> Result<SendableRecordBatchStream> {
+    let check = || {
+        let checked = stream::once(compare_files(Arc::clone(plan), partition, Arc::clone(context)));
+        checked.try_filter_map(async |()| Ok(None))
+    };
+    let batches = check().chain(plan.execute(partition, Arc::clone(context))?).chain(check());
+    Ok(Box::pin(RecordBatchStreamAdapter::new(plan.schema(), batches)))
+}
+
+async fn compare_files(
+    plan: Arc<dyn ExecutionPlan>,
+    partition: usize,
+    context: Arc<TaskContext>,
+) -> Result<()> {
     let Some(files) = files_of(&plan) else { return Ok(()) };
     let store = context.runtime_env().object_store(&files.object_store_url)?;
-    for then in each_file(files).collect::<Vec<_>>() {
-        let now = store.head(&then.location).await?;
-        if (now.size, &now.e_tag, now.last_modified.timestamp())
-            != (then.size, &then.e_tag, then.last_modified.timestamp())
-        {
+    for then in files.file_groups.get(partition).map_or(&[][..], FileGroup::files) {
+        let then = &then.object_meta;
+        if !is_unchanged(then, &store.head(&then.location).await?) {
             return Err(CacheError::SourceChanged(then.location.to_string()).into());
         }
     }
     Ok(())
+}
+
+/// A plan loses its tags on the way to an executor, and a store may give whole seconds in one reply
+/// and not in another.
+fn is_unchanged(then: &ObjectMeta, now: &ObjectMeta) -> bool {
+    let times = [then.last_modified, now.last_modified];
+    let is_rounded = times.iter().any(|time| time.timestamp_subsec_nanos() == 0);
+    now.size == then.size
+        && (then.e_tag.is_none() || then.e_tag == now.e_tag)
+        && (times[0] == times[1] || (is_rounded && times[0].timestamp() == times[1].timestamp()))
 }

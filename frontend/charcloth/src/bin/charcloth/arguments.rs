@@ -19,6 +19,15 @@ With neither -c nor -f, each statement of standard input runs as it arrives.
 Example:
   charcloth sql --table sales=sales.parquet -c 'CACHE TABLE sales; SHOW CACHE'")]
     Sql(SqlArguments),
+
+    /// Run a driver's tasks, and keep a share of its cache, until it stops
+    #[command(after_help = "\
+The cluster's secret comes from the variable CHARCLOTH_SECRET, or from the file that
+spark.authenticate.secret.file names. SIGTERM moves the blocks to other executors first.
+
+Example:
+  charcloth executor --driver 10.0.0.1:7077 --bind 10.0.0.2 --cores 8 --memory 24g")]
+    Executor(ExecutorArguments),
 }
 
 #[derive(Args)]
@@ -43,28 +52,73 @@ pub struct SqlArguments {
     #[arg(long)]
     pub timing: bool,
 
+    /// Where tasks run: local[N], local-cluster[N], or the HOST:PORT at which executors join
+    #[arg(long)]
+    master: Option<String>,
+
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(Args)]
+pub struct ExecutorArguments {
+    /// The driver to join
+    #[arg(long, value_name = "HOST:PORT", env = "CHARCLOTH_DRIVER")]
+    pub driver: String,
+
+    /// How many tasks to run at once
+    #[arg(long, value_name = "N")]
+    cores: Option<String>,
+
+    /// The address at which other machines reach this one [default: 127.0.0.1]
+    #[arg(long, value_name = "HOST")]
+    bind: Option<String>,
+
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(Args)]
+struct Settings {
     /// Give a spark., charcloth. or datafusion. setting
     #[arg(long = "conf", value_name = "KEY=VALUE", value_parser = pair)]
-    settings: Vec<(String, String)>,
+    pairs: Vec<(String, String)>,
 
-    /// The one budget for cache and queries together, such as 512m or 4g
+    /// Each process's one budget for cache and queries together, such as 512m or 4g
     #[arg(long, value_name = "SIZE")]
     memory: Option<String>,
 }
 
 impl SqlArguments {
     pub fn context_builder(&self) -> ContextBuilder {
+        // The executors are to read no script, and take their settings from this process.
+        self.settings.builder([("charcloth.master", &self.master)]).executor_arguments(["executor"])
+    }
+}
+
+impl ExecutorArguments {
+    pub fn context_builder(&self) -> ContextBuilder {
+        self.settings.builder([
+            ("spark.executor.cores", &self.cores),
+            ("charcloth.network.bindAddress", &self.bind),
+        ])
+    }
+}
+
+impl Settings {
+    /// `flags` are the settings that have options of their own.
+    fn builder<const N: usize>(&self, flags: [(&str, &Option<String>); N]) -> ContextBuilder {
         let mut builder = Context::builder();
         if let Some(path) = defaults_file() {
             builder = builder.properties_file(path);
         }
-        for (key, value) in &self.settings {
+        for (key, value) in &self.pairs {
             builder = builder.set(key, value);
         }
-        match &self.memory {
-            Some(size) => builder.memory(size),
-            None => builder,
+        for (key, value) in flags.into_iter().chain([("charcloth.memory", &self.memory)]) {
+            builder = value.iter().fold(builder, |builder, value| builder.set(key, value));
         }
+        builder
     }
 }
 

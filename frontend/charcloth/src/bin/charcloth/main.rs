@@ -17,7 +17,7 @@ use clap::Parser;
 use tokio::runtime;
 use tracing::Level;
 
-use arguments::{Command, SqlArguments};
+use arguments::{Command, ExecutorArguments, SqlArguments};
 use failure::Failure;
 use shell::Shell;
 use signals::Signals;
@@ -29,14 +29,18 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const WORKER_STACK_BYTES: usize = 8 << 20;
 
 fn main() -> ExitCode {
-    let Command::Sql(arguments) = Command::parse();
+    let command = Command::parse();
     tracing_subscriber::fmt()
         .with_writer(io::stderr)
         .with_max_level(Level::WARN)
         .with_target(false)
         .without_time()
         .init();
-    match sql(&arguments) {
+    let outcome = match command {
+        Command::Sql(arguments) => sql(&arguments),
+        Command::Executor(arguments) => executor(&arguments),
+    };
+    match outcome {
         Ok(()) | Err(Failure::ClosedPipe) => ExitCode::SUCCESS,
         Err(failure) => {
             failure.report();
@@ -61,6 +65,10 @@ fn sql(arguments: &SqlArguments) -> Result<(), Failure> {
     ctx.stop();
     runtime.shutdown_background();
     outcome
+}
+
+fn executor(arguments: &ExecutorArguments) -> Result<(), Failure> {
+    Ok(futures::executor::block_on(arguments.context_builder().serve(&arguments.driver))?)
 }
 
 fn run_input(shell: &Shell, arguments: &SqlArguments) -> Result<(), Failure> {

@@ -1,5 +1,8 @@
 //! The `charcloth` command, run as its users run it.
 
+#[cfg(target_os = "linux")]
+mod cluster;
+
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Command, Output, Stdio};
@@ -21,17 +24,21 @@ impl Folder {
     }
 
     fn start(&self, arguments: &[&str]) -> Child {
-        Command::new(env!("CARGO_BIN_EXE_charcloth"))
-            .arg("sql")
+        self.command("sql", arguments).spawn().unwrap()
+    }
+
+    fn command(&self, name: &str, arguments: &[&str]) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_charcloth"));
+        command
+            .arg(name)
             .args(arguments)
             .current_dir(&self.0)
             .env("SPARK_CONF_DIR", self.0.path())
             .env("SPARK_EXECUTOR_DIRS", self.0.path())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap()
+            .stderr(Stdio::piped());
+        command
     }
 
     fn run(&self, arguments: &[&str], input: &str) -> Output {

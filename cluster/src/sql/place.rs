@@ -1,0 +1,195 @@
+//! Decides which operators of a plan run on the executors.
+
+use std::sync::{Arc, Weak};
+
+use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
+use datafusion::config::ConfigOptions;
+use datafusion::error::Result;
+use datafusion::execution::TaskContext;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::physical_optimizer::PhysicalOptimizerRule;
+use datafusion::physical_plan::aggregates::AggregateExec;
+use datafusion::physical_plan::coop::CooperativeExec;
+use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
+use datafusion::physical_plan::filter::FilterExec;
+use datafusion::physical_plan::joins::{HashJoinExec, SortMergeJoinExec};
+use datafusion::physical_plan::limit::{GlobalLimitExec, LocalLimitExec};
+use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
+use datafusion::physical_plan::union::{InterleaveExec, UnionExec};
+use datafusion::physical_plan::unnest::UnnestExec;
+use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
+
+use super::codec::Codec;
+use super::exchange::{Exchange, ExchangeExec};
+use super::{Operators, Plan, Role, join, travel};
+use crate::Cluster;
+
+/// So few rows are finished by the driver sooner than another stage could start.
+const FEW_ROWS: usize = 1 << 15;
+
+/// The last physical optimizer rule of a driver's session.
+#[derive(Clone, Debug)]
+pub struct Distribute(pub(super) Arc<Shared>);
+
+#[derive(Debug)]
+pub(super) struct Shared {
+    /// Weak, so that a frame does not keep the executors running.
+    pub cluster: Weak<Cluster>,
+    pub operators: Arc<dyn Operators>,
+    known: Arc<TaskContext>,
+    stores: Vec<ObjectStoreUrl>,
+}
+
+enum Placed {
+    Driver(Plan),
+    Executors(Plan),
+}
+
+impl Distribute {
+    /// Every executor has the functions of `known`, the local files, and `stores`.
+    pub fn new(
+        cluster: &Arc<Cluster>,
+        operators: Arc<dyn Operators>,
+        known: Arc<TaskContext>,
+        mut stores: Vec<ObjectStoreUrl>,
+    ) -> Self {
+        stores.push(ObjectStoreUrl::local_filesystem());
+        Self(Arc::new(Shared { cluster: Arc::downgrade(cluster), operators, known, stores }))
+    }
+
+    /// The plan with exchanges round the parts that the executors are to run.
+    pub fn distribute(&self, plan: Plan) -> Result<Plan> {
+        if self.0.cluster.strong_count() == 0 {
+            return Ok(plan);
+        }
+        let plan =
+            Self::undo(plan)?.transform_up(|node| match node.downcast_ref::<HashJoinExec>() {
+                Some(join) => join::for_cluster(join).map(Transformed::yes),
+                None => Ok(Transformed::no(node)),
+            });
+        Ok(self.on_driver(self.place(plan?.data)?))
+    }
+
+    /// The plan without its exchanges, as one process would run it.
+    pub fn undo(plan: Plan) -> Result<Plan> {
+        let inner = |node: Plan| match node.downcast_ref::<ExchangeExec>() {
+            Some(exchange) => Ok(Transformed::yes(exchange.input.clone())),
+            None => Ok(Transformed::no(node)),
+        };
+        plan.transform_up(inner).data()
+    }
+
+    /// Whether executors can run every operator of a plan.
+    pub fn can_run(&self, plan: &Plan) -> bool {
+        plan.exists(|node| Ok(!self.can_take(node))).is_ok_and(|found| !found)
+    }
+
+    pub(super) fn codec(&self) -> Codec {
+        Codec::new(&*self.0.operators, &self.0.known)
+    }
+
+    fn place(&self, node: Plan) -> Result<Placed> {
+        let inputs = node.children().into_iter().map(|child| self.place(child.clone()));
+        let inputs = inputs.collect::<Result<Vec<_>>>()?;
+        let shared = usize::from(join::shares_left(node.as_ref()));
+        let is_wanted = inputs.is_empty()
+            || inputs[shared..].iter().any(|input| matches!(input, Placed::Executors(_)))
+            || matches!(self.0.operators.role(node.as_ref()), Some(Role::Sink { .. }));
+        let is_shuffle = node.is::<RepartitionExec>();
+        if !is_wanted || (is_shuffle && has_few_rows(node.as_ref())) || !self.can_take(&node) {
+            let inputs = inputs.into_iter().map(|input| self.on_driver(input)).collect();
+            return replace_children_if_necessary(node, inputs).map(Placed::Driver);
+        }
+        let inputs = inputs.into_iter().enumerate().map(|(place, input)| match input {
+            input if place < shared => self.broadcast(self.on_driver(input)),
+            Placed::Driver(plan) => Ok(self.exchange(Exchange::Scatter, plan)),
+            Placed::Executors(plan) => Ok(plan),
+        });
+        let node = replace_children_if_necessary(node, inputs.collect::<Result<_>>()?)?;
+        Ok(Placed::Executors(if is_shuffle {
+            self.exchange(Exchange::Shuffle, node)
+        } else {
+            node
+        }))
+    }
+
+    /// The steps on top of a join's shared side stay with the join, since they may tell the other
+    /// side what they have seen.
+    fn broadcast(&self, plan: Plan) -> Result<Plan> {
+        match (self.0.operators.role(plan.as_ref()), &plan.children()[..]) {
+            (Some(Role::Step), &[input]) => {
+                let input = self.broadcast(input.clone())?;
+                replace_children_if_necessary(plan, vec![input])
+            }
+            _ => Ok(self.exchange(Exchange::Broadcast, plan)),
+        }
+    }
+
+    fn on_driver(&self, placed: Placed) -> Plan {
+        match placed {
+            Placed::Driver(plan) => plan,
+            Placed::Executors(plan) => self.exchange(Exchange::Gather, plan),
+        }
+    }
+
+    fn exchange(&self, kind: Exchange, input: Plan) -> Plan {
+        Arc::new(ExchangeExec::new(kind, input, self.clone()))
+    }
+
+    fn can_take(&self, node: &Plan) -> bool {
+        let is_known = match travel::files_of(node.as_ref()) {
+            Some(files) => {
+                self.0.stores.contains(&files.object_store_url) && travel::is_plain(files)
+            }
+            None => self.0.operators.role(node.as_ref()).is_some() || is_step(node.as_ref()),
+        };
+        let has_tasks = node.output_partitioning().partition_count() > 0;
+        let stays = |cause: &_| tracing::debug!("{} stays on the driver: {cause}", node.name());
+        is_known
+            && has_tasks
+            && !node.boundedness().is_unbounded()
+            && travel::check(node, &self.codec()).inspect_err(stays).is_ok()
+    }
+}
+
+/// Whether it is one of DataFusion's operators that keep nothing in common between partitions.
+fn is_step(node: &dyn ExecutionPlan) -> bool {
+    node.is::<ProjectionExec>()
+        || node.is::<RepartitionExec>()
+        || node.is::<FilterExec>()
+        || node.is::<AggregateExec>()
+        || node.is::<SortExec>()
+        || node.is::<LocalLimitExec>()
+        || node.is::<GlobalLimitExec>()
+        || node.is::<WindowAggExec>()
+        || node.is::<BoundedWindowAggExec>()
+        || node.is::<UnnestExec>()
+        || node.is::<CooperativeExec>()
+        || node.is::<UnionExec>()
+        || node.is::<InterleaveExec>()
+        || node.is::<SortMergeJoinExec>()
+        || join::is_independent(node)
+}
+
+fn has_few_rows(plan: &dyn ExecutionPlan) -> bool {
+    let statistics = StatisticsContext::new().compute(plan, &StatisticsArgs::new());
+    statistics.is_ok_and(|known| known.num_rows.get_value().is_some_and(|&rows| rows <= FEW_ROWS))
+}
+
+impl PhysicalOptimizerRule for Distribute {
+    fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
+        self.distribute(plan)
+    }
+
+    fn name(&self) -> &str {
+        "distribute"
+    }
+
+    fn schema_check(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,68 @@
+//! Whether an operator arrives at an executor as it was. DataFusion's encoding silently leaves out
+//! some options, so each operator is written, read back and compared before it is trusted to it.
+
+use std::sync::Arc;
+
+use datafusion::common::plan_err;
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::{
+    ArrowSource, CsvSource, FileScanConfig, FileSource, JsonSource, ParquetSource,
+};
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::error::Result;
+use datafusion::object_store::memory::InMemory;
+use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, displayable};
+
+use super::Plan;
+use super::codec::Codec;
+use super::input::InputExec;
+
+/// Checks the operator alone, without its inputs.
+pub(super) fn check(node: &Plan, codec: &Codec) -> Result<()> {
+    let inputs = node.children().into_iter().map(|child| InputExec::like(child, 0)).collect();
+    let sent = replace_children_if_necessary(node.clone(), inputs)?;
+    let arrived = codec.read(&codec.write(&sent)?)?;
+    let is_same = sent.schema() == arrived.schema()
+        && sent.fetch() == arrived.fetch()
+        && sent.maintains_input_order() == arrived.maintains_input_order()
+        && sent.output_partitioning().partition_count()
+            == arrived.output_partitioning().partition_count()
+        && (codec.has_subquery() || text(&sent) == text(&arrived));
+    if is_same { Ok(()) } else { plan_err!("it would arrive as {}", text(&arrived)) }
+}
+
+/// What follows a scan's file type is left out: it has hints on the order to read in, which may go.
+fn text(node: &Plan) -> String {
+    let mut text = displayable(node.as_ref()).one_line().to_string();
+    if let Some(hints) = text.rfind(", file_type=").filter(|_| files_of(node.as_ref()).is_some()) {
+        text.truncate(hints);
+    }
+    text
+}
+
+pub(super) fn files_of(node: &dyn ExecutionPlan) -> Option<&FileScanConfig> {
+    node.downcast_ref::<DataSourceExec>()?.data_source().downcast_ref()
+}
+
+/// Whether a scan is free of the options that are neither encoded nor shown.
+pub(super) fn is_plain(files: &FileScanConfig) -> bool {
+    let source: &dyn FileSource = files.file_source.as_ref();
+    let is_plain_format = source.is::<ParquetSource>()
+        || source.is::<ArrowSource>()
+        || source.downcast_ref().is_some_and(|csv: &CsvSource| csv.terminator().is_none())
+        || (source.is::<JsonSource>() && reads_lines(files));
+    is_plain_format
+        && !files.file_compression_type.is_compressed()
+        && files.expr_adapter_factory.is_none()
+}
+
+/// Only by refusing part of a file does a source show that it expects one JSON array. Nothing is
+/// read.
+fn reads_lines(files: &FileScanConfig) -> bool {
+    let source = files.file_source.with_batch_size(1);
+    let opener = source.create_file_opener(Arc::new(InMemory::new()), files, 0);
+    let file = files.file_groups.iter().flat_map(|group| group.iter()).next().cloned();
+    let part = file.map(|file: PartitionedFile| file.with_range(0, 1));
+    part.is_none_or(|part| opener.and_then(|opener| opener.open(part)).is_ok())
+}

@@ -1,0 +1,91 @@
+//! Runs a query again, on a new fill, when an executor has taken cached rows with it that no task
+//! can compute alone.
+
+use std::sync::Arc;
+
+use datafusion::arrow::array::RecordBatch;
+use datafusion::common::tree_node::TreeNode;
+use datafusion::error::Result;
+use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, execute_stream};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+
+use crate::manager::CacheManager;
+use crate::planner::CachePlanner;
+use crate::scan::CacheScanExec;
+use crate::session::Purpose;
+use crate::tap::Role;
+
+type Plan = Arc<dyn ExecutionPlan>;
+
+#[derive(Debug)]
+pub(crate) struct Replan {
+    query: LogicalPlan,
+    state: SessionState,
+    planner: CachePlanner,
+}
+
+impl Replan {
+    /// `physical`, watched if it is a whole query that could need it. It then has one partition,
+    /// since the partitions of two fills do not go together.
+    pub fn over(
+        mut physical: Plan,
+        (query, state): (&LogicalPlan, &SessionState),
+        planner: &CachePlanner,
+        manager: &CacheManager,
+    ) -> Result<Plan> {
+        // A write may have done part of its work, and a fill tries again by itself.
+        let is_query = !Purpose::of(state.config()).is_lineage
+            && !matches!(
+                query,
+                LogicalPlan::Dml(_) | LogicalPlan::Copy(_) | LogicalPlan::Analyze(_)
+            );
+        let is_fragile = |node: &Plan| {
+            Ok(node.downcast_ref::<CacheScanExec>().is_some_and(|scan| !scan.can_recompute()))
+        };
+        if manager.executors.get().is_none() || !is_query || !physical.exists(is_fragile)? {
+            return Ok(physical);
+        }
+        if physical.output_partitioning().partition_count() > 1 {
+            physical = Arc::new(CoalescePartitionsExec::new(physical));
+        }
+        let replan = Self { query: query.clone(), state: state.clone(), planner: planner.clone() };
+        Ok(Role::Replan(Arc::new(replan)).over(physical))
+    }
+
+    pub fn watch(
+        self: &Arc<Self>,
+        batches: SendableRecordBatchStream,
+        context: Arc<TaskContext>,
+    ) -> SendableRecordBatchStream {
+        let schema = batches.schema();
+        let begun = Arc::clone(self).begin(batches, context);
+        Box::pin(RecordBatchStreamAdapter::new(schema, stream::once(begun).try_flatten()))
+    }
+
+    /// Once a row has been given, it is too late to begin again.
+    async fn begin(
+        self: Arc<Self>,
+        mut batches: SendableRecordBatchStream,
+        context: Arc<TaskContext>,
+    ) -> Result<impl Stream<Item = Result<RecordBatch>>> {
+        let mut attempts = 1;
+        loop {
+            match (batches.next().await, self.planner.manager.upgrade()) {
+                (Some(Err(error)), Some(manager)) if manager.may_try_again(&error, attempts) => {
+                    tracing::warn!("{error}; the query is run again");
+                    let plan = self.planner.plan(&self.query, &manager, &self.state).await?;
+                    batches = execute_stream(plan, Arc::clone(&context))?;
+                    attempts += 1;
+                }
+                (first, _) => {
+                    let rest = first.is_some().then_some(batches);
+                    return Ok(stream::iter(first).chain(stream::iter(rest).flatten()));
+                }
+            }
+        }
+    }
+}
