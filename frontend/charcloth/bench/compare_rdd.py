@@ -2,6 +2,7 @@
 """Time the RDD work on Charcloth and on Spark, and check that their answers agree."""
 
 import argparse
+import os
 import re
 import statistics
 import subprocess
@@ -10,12 +11,19 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from peers import EXECUTOR_MIB, spark_master
+
 SPARK_SETTINGS = {
     "default": [],
     "kryo": ["spark.serializer=org.apache.spark.serializer.KryoSerializer"],
     "compress": ["spark.rdd.compress=true"],
 }
-COMMON_SETTINGS = ["spark.ui.enabled=false", "spark.driver.host=127.0.0.1", "spark.ui.showConsoleProgress=false"]
+COMMON_SETTINGS = [
+    "spark.ui.enabled=false",
+    "spark.driver.host=127.0.0.1",
+    "spark.ui.showConsoleProgress=false",
+    f"spark.executor.memory={EXECUTOR_MIB}m",
+]
 # These are shown, and left out of the geometric mean of fills, rereads and programs.
 APART = ("broadcast", "one job")
 BY_HAND = ", by hand"
@@ -40,8 +48,8 @@ def run(command: list[str]) -> dict[str, Figure]:
     return {name: Figure(float(value), unit, answer) for name, value, unit, answer in lines}
 
 
-def run_spark(shell: Path, settings: list[str]) -> dict[str, Figure]:
-    command = [str(shell), "--master", "local[*]", "--driver-memory", "12g"]
+def run_spark(shell: Path, master: str, settings: list[str]) -> dict[str, Figure]:
+    command = [str(shell), "--master", master, "--driver-memory", "12g"]
     for setting in COMMON_SETTINGS + settings:
         command += ["--conf", setting]
     return run([*command, "-I", str(Path(__file__).resolve().with_name("rdd.scala"))])
@@ -81,9 +89,11 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("binary", type=Path, help="the release build of the example rdd_bench")
     parser.add_argument("spark_shell", type=Path, help="spark-shell, which the package pyspark installs")
+    parser.add_argument("--master", default="local", help="or local-cluster[N], for both")
     args = parser.parse_args()
+    os.environ["CHARCLOTH_MASTER"] = args.master
     ours = run([str(args.binary.resolve())])
-    sparks = [run_spark(args.spark_shell.resolve(), settings) for settings in SPARK_SETTINGS.values()]
+    sparks = [run_spark(args.spark_shell.resolve(), spark_master(), settings) for settings in SPARK_SETTINGS.values()]
     show(ours, sparks)
     if wrong := wrong_answers(ours, sparks[0]):
         sys.exit(f"wrong answers: {', '.join(wrong)}")

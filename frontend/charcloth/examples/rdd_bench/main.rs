@@ -2,11 +2,12 @@
 //! hand-written threaded loops. `bench/compare_rdd.py` runs it beside Spark.
 //!
 //! Each figure is the median of five runs after two warm-ups. An argument keeps only the work
-//! whose name holds it.
+//! whose name holds it. With `CHARCLOTH_MASTER=local-cluster[2]` it runs the three programs alone.
 
 mod by_hand;
 mod inputs;
 mod limits;
+mod programs;
 mod report;
 
 #[expect(dead_code, reason = "only the program is used, and not its input")]
@@ -34,7 +35,10 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    let ctx = Context::builder().memory("8g").build().await?;
+    let ctx = programs::builder().memory("8g").build().await?;
+    if ctx.cluster().is_some() {
+        return programs::run(&ctx).await;
+    }
     for level in ["MEMORY_ONLY", "MEMORY_ONLY_SER", "DISK_ONLY"] {
         users(&ctx, level, "", inputs::user).await?;
         users(&ctx, level, ", in compact strings", inputs::compact_user).await?;
@@ -43,9 +47,7 @@ async fn main() -> Result<()> {
     let tiny = ctx.range(0..1000, 4).cache();
     report("one job on a tiny cached RDD", async || Ok(tiny.count().await?)).await?;
 
-    words(&ctx).await?;
-    clusters(&ctx).await?;
-    ranks(&ctx).await?;
+    programs::run(&ctx).await?;
     broadcast(&ctx).await?;
     limits::run().await
 }
@@ -78,54 +80,6 @@ async fn users<Name: Storable + AsRef<str>, City: Storable + AsRef<str>>(
         figure(&format!("users {name} size{variant}"), size, "MiB", "");
     }
     Ok(users.unpersist_and_wait().await?)
-}
-
-async fn words(ctx: &Context) -> Result<()> {
-    let name = "word count, 10M words";
-    if is_wanted(name) {
-        let lines = ctx.range(0..1_000_000, 4).map(inputs::line).cache();
-        report(name, async || {
-            let counts = word_count::count_words(ctx, lines.clone());
-            let terms = counts.map(|(word, count)| word.len() as u64 * count * count);
-            Ok(terms.fold(0, |a, b| a + b).await?)
-        })
-        .await?;
-        let lines = lines.collect().await?;
-        report(&format!("{name}, by hand"), async || Ok(by_hand::count_words(&lines))).await?;
-    }
-    Ok(())
-}
-
-async fn clusters(ctx: &Context) -> Result<()> {
-    let name = "k-means, k=8, 10 rounds";
-    if is_wanted(name) {
-        let points = ctx.range(0..2_000_000, 4).map(inputs::point).cache();
-        let sum =
-            |centres: Vec<kmeans::Point>| format!("{:.4}", centres.iter().flatten().sum::<f64>());
-        report(name, async || Ok(sum(kmeans::cluster(ctx, &points, 8, 10).await?))).await?;
-        let points = points.collect().await?;
-        report(&format!("{name}, by hand"), async || Ok(sum(by_hand::cluster(&points, 8, 10))))
-            .await?;
-    }
-    Ok(())
-}
-
-async fn ranks(ctx: &Context) -> Result<()> {
-    let name = "PageRank, 2M links, 10 rounds";
-    if is_wanted(name) {
-        let links = ctx.range(0..inputs::PAGES, 4).map(inputs::links).partition_by(4).cache();
-        report(name, async || {
-            let ranks = pagerank::rank(ctx, (links.clone(), 10)).values();
-            Ok(format!("{:.4}", ranks.fold(0.0, |a, b| a.max(*b)).await?))
-        })
-        .await?;
-        let links: Vec<_> = (0..inputs::PAGES).map(|page| inputs::links(&page)).collect();
-        let by_key = async || Ok(format!("{:.4}", by_hand::rank_by_key(&links, 10)));
-        report(&format!("{name}, by hand"), by_key).await?;
-        let by_index = async || Ok(format!("{:.4}", by_hand::rank_by_index(&links, 10)));
-        report(&format!("{name}, by hand in arrays"), by_index).await?;
-    }
-    Ok(())
 }
 
 async fn broadcast(ctx: &Context) -> Result<()> {
