@@ -6,9 +6,11 @@ mod constant_filter;
 mod fence;
 mod field_access;
 mod float_extremes;
+mod padded_constants;
 mod padded_runs;
 mod pushdown;
 mod repeated_projection;
+mod skipped_row_groups;
 mod sorted_limit;
 mod supervised;
 mod swapped_names;
@@ -28,14 +30,17 @@ use datafusion::physical_plan::ExecutionPlan;
 
 use self::fence::Fenced;
 use self::float_extremes::OrderFloatExtremes;
+use self::padded_constants::HidePaddedConstants;
 use self::padded_runs::PadInLists;
 use self::repeated_projection::KeepRepeatedProjections;
+use self::skipped_row_groups::KeepOrderUnderLimits;
 use self::supervised::Supervised;
 pub(crate) use self::swapped_names::statement_to_plan;
 use self::unsorted_merge::SortBeforeMerging;
 use self::unwrapped_cast::KeepLossyCasts;
 
 pub(crate) use self::float_extremes::Extreme;
+pub(crate) use self::padded_constants::without_constants;
 pub(crate) use self::unwrapped_cast::Opaque;
 
 type Plan = Arc<dyn ExecutionPlan>;
@@ -59,8 +64,12 @@ pub(crate) fn install(builder: &mut SessionStateBuilder) {
     }
     let rules = &mut builder.physical_optimizers().get_or_insert_default().rules;
     rules.insert(0, Arc::new(OrderFloatExtremes));
+    if let Some(place) = rules.iter().position(|rule| rule.name() == "EnsureRequirements") {
+        rules.insert(place, Arc::new(HidePaddedConstants));
+    }
     if let Some(place) = rules.iter().position(|rule| rule.name() == "SanityCheckPlan") {
         rules.insert(place, Arc::new(SortBeforeMerging));
+        rules.insert(place, Arc::new(KeepOrderUnderLimits));
     }
     for rule in rules {
         let any: &dyn Any = rule.as_ref();

@@ -158,7 +158,7 @@ impl PhysicalOptimizerRule for CollectKeysInJoins {
             let whole =
                 node.downcast_ref::<CoalescePartitionsExec>().filter(|_| node.fetch().is_none());
             match whole.and_then(|whole| whole.input().downcast_ref()) {
-                Some(TapExec { input, role: role @ tap::Role::CollectKeys(_) }) => {
+                Some(TapExec { input, role: role @ tap::Role::CollectKeys(_), .. }) => {
                     let whole = Arc::new(CoalescePartitionsExec::new(Arc::clone(input)));
                     Ok(Transformed::yes(role.clone().over(whole)))
                 }

@@ -12,6 +12,7 @@ use datafusion::physical_plan::{
     StatisticsArgs,
 };
 
+use crate::guard::without_constants;
 use crate::join::{KeyColumn, collect_keys, sift_rows};
 use crate::replan::Replan;
 use crate::snapshot::check_files;
@@ -23,6 +24,7 @@ type Plan = Arc<dyn ExecutionPlan>;
 pub(crate) struct TapExec {
     pub input: Plan,
     pub role: Role,
+    properties: Arc<PlanProperties>,
 }
 
 #[derive(Clone, Debug)]
@@ -33,6 +35,8 @@ pub(crate) enum Role {
     Reset(Arc<Writes>),
     /// Stands in an optimizer rule's way.
     Fence,
+    /// Hides from the planner that any column is constant.
+    HideConstants,
     /// Collects the keys of a join's build side.
     CollectKeys(Vec<KeyColumn>),
     /// Drops the rows that are not among a join's keys.
@@ -45,7 +49,11 @@ pub(crate) enum Role {
 
 impl Role {
     pub fn over(self, input: Plan) -> Plan {
-        Arc::new(TapExec { input, role: self })
+        let properties = match self {
+            Self::HideConstants => Arc::new(without_constants(input.properties())),
+            _ => Arc::clone(input.properties()),
+        };
+        Arc::new(TapExec { input, role: self, properties })
     }
 }
 
@@ -67,7 +75,11 @@ impl DisplayAs for TapExec {
             Role::Unfilled { name } => format!("name={name}"),
             Role::CollectKeys(columns) => keys(columns),
             Role::Sift(column) => keys(std::slice::from_ref(column)),
-            Role::Reset(_) | Role::Fence | Role::CheckFiles | Role::Replan(_) => String::new(),
+            Role::Reset(_)
+            | Role::Fence
+            | Role::HideConstants
+            | Role::CheckFiles
+            | Role::Replan(_) => String::new(),
         };
         match format {
             DisplayFormatType::TreeRender => f.write_str(&detail),
@@ -83,6 +95,7 @@ impl ExecutionPlan for TapExec {
             Role::Unfilled { .. } => "UnfilledCacheExec",
             Role::Reset(_) => "ResetCachesExec",
             Role::Fence => "FenceExec",
+            Role::HideConstants => "HideConstantsExec",
             Role::CollectKeys(_) => "JoinKeysExec",
             Role::Sift(_) => "SiftExec",
             Role::CheckFiles => "CheckFilesExec",
@@ -91,7 +104,7 @@ impl ExecutionPlan for TapExec {
     }
 
     fn properties(&self) -> &Arc<PlanProperties> {
-        self.input.properties()
+        &self.properties
     }
 
     fn children(&self) -> Vec<&Plan> {
@@ -149,7 +162,7 @@ impl ExecutionPlan for TapExec {
     ) -> Result<SendableRecordBatchStream> {
         let batches = || self.input.execute(partition, Arc::clone(&context));
         match &self.role {
-            Role::Unfilled { .. } | Role::Fence => batches(),
+            Role::Unfilled { .. } | Role::Fence | Role::HideConstants => batches(),
             Role::Reset(writes) => writes.watch(batches),
             Role::CollectKeys(columns) => {
                 let partitions = self.properties().partitioning.partition_count();

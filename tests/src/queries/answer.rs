@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
+use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, Float64Type, SchemaRef};
 use arrow::row::{RowConverter, SortField};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
@@ -11,7 +12,7 @@ use datafusion::error::Result;
 use datafusion::physical_plan::collect;
 use datafusion::prelude::DataFrame;
 
-use super::query::Cut;
+use super::query::{Cut, SortKey};
 
 /// The start of the name of a float column whose last digits depend on the order of its terms.
 pub(super) const ROUNDED: &str = "rounded";
@@ -49,7 +50,7 @@ impl Answer {
         self.batches.iter().map(RecordBatch::num_rows).sum()
     }
 
-    /// Panics unless these rows are what `cut` can leave of `whole`, which is sorted as `cut` asks.
+    /// Panics unless these rows are what `cut` can leave of `whole`, in any order.
     pub fn assert_is_cut_of(&self, whole: &Self, cut: &Cut) {
         assert_eq!(self.schema, whole.schema, "the schemas differ");
         if let Some(expected) = whole.batches.first() {
@@ -58,7 +59,7 @@ impl Answer {
             }
         }
 
-        let (found, all) = (self.rows(), whole.rows());
+        let (found, all) = (self.rows(), whole.sorted_rows(cut));
         let mut unused: HashMap<_, Vec<&Row>> = HashMap::new();
         all.iter().for_each(|row| unused.entry(&row.exact).or_default().push(row));
         let mut extra = Vec::new();
@@ -89,6 +90,19 @@ impl Answer {
                 shown([expected]),
             );
         }
+    }
+
+    /// The oracle's own order is not trusted: it skips a key that only an outer join makes vary.
+    fn sorted_rows(&self, cut: &Cut) -> Vec<Row<'_>> {
+        let mut rows = self.rows();
+        rows.sort_by_cached_key(|row| {
+            let keys = cut.order.iter().zip(row.batch.columns());
+            let key = |(key, column): (&SortKey, &ArrayRef)| {
+                ordered(&column.slice(row.place, 1), key.options()).row(0).data().to_vec()
+            };
+            keys.map(key).collect::<Vec<_>>()
+        });
+        rows
     }
 
     fn rows(&self) -> Vec<Row<'_>> {
@@ -125,7 +139,12 @@ impl Row<'_> {
 
 /// Each value as bytes that are equal, and in order, exactly when the values are.
 pub(super) fn row_format(column: &ArrayRef) -> arrow::row::Rows {
-    let converter = RowConverter::new(vec![SortField::new(column.data_type().clone())]);
+    ordered(column, SortOptions::default())
+}
+
+fn ordered(column: &ArrayRef, options: SortOptions) -> arrow::row::Rows {
+    let converter =
+        RowConverter::new(vec![SortField::new_with_options(column.data_type().clone(), options)]);
     let rows = converter.and_then(|converter| converter.convert_columns(&[Arc::clone(column)]));
     rows.expect("a type that has a row format")
 }

@@ -1,5 +1,6 @@
 //! A whole query: a selection, and the order and limit of its rows.
 
+use arrow::compute::SortOptions;
 use datafusion::error::Result;
 use datafusion::prelude::{DataFrame, ident};
 use proptest::prelude::RngExt;
@@ -29,6 +30,12 @@ pub(super) struct SortKey {
     name: String,
     ascending: bool,
     nulls_first: bool,
+}
+
+impl SortKey {
+    pub fn options(&self) -> SortOptions {
+        SortOptions { descending: !self.ascending, nulls_first: self.nulls_first }
+    }
 }
 
 impl Query {

@@ -36,7 +36,7 @@ impl PhysicalOptimizerRule for Fenced {
             return Ok(optimized);
         }
         let unfence = |node: Plan| match node.downcast_ref() {
-            Some(TapExec { input, role: Role::Fence }) => Transformed::yes(Arc::clone(input)),
+            Some(TapExec { input, role: Role::Fence, .. }) => Transformed::yes(Arc::clone(input)),
             _ => Transformed::no(node),
         };
         Ok(optimized.transform_up(|node| Ok(unfence(node)))?.data)

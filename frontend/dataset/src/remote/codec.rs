@@ -37,6 +37,7 @@ enum Node {
     CollectKeys(Vec<KeyName>),
     Sift(Vec<KeyName>),
     CheckFiles,
+    HideConstants,
 }
 
 /// What marks a function as one of the guards'.
@@ -84,6 +85,7 @@ impl PhysicalExtensionCodec for CacheCodec {
                 Some(Role::Unfilled { name }) => Node::Unfilled(name.clone()),
                 Some(Role::CollectKeys(keys)) => Node::CollectKeys(key_names(keys)),
                 Some(Role::Sift(keys)) => Node::Sift(key_names(std::slice::from_ref(keys))),
+                Some(Role::HideConstants) => Node::HideConstants,
                 Some(Role::CheckFiles) => Node::CheckFiles,
                 _ => return plan_err!("{} cannot be sent to an executor", node.name()),
             }
@@ -113,6 +115,7 @@ impl PhysicalExtensionCodec for CacheCodec {
             (Node::Sift(keys), Some(input)) => {
                 self.keys(keys).into_iter().fold(input, |input, keys| Role::Sift(keys).over(input))
             }
+            (Node::HideConstants, Some(input)) => Role::HideConstants.over(input),
             (Node::CheckFiles, Some(input)) => Role::CheckFiles.over(input),
             (_, None) => return internal_err!("an operator has lost its input"),
         })

@@ -73,3 +73,23 @@ async fn an_offset_without_an_order_leaves_enough_rows_for_a_sort() {
         assert_eq!(rows(&ctx, sql).await.len(), 3, "after {step}");
     }
 }
+
+#[tokio::test]
+async fn a_limit_on_a_sorted_file_skips_no_row_group_that_matches_in_part() {
+    let ctx = crate::support::context().await;
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("t.parquet").display().to_string();
+    let table =
+        "SELECT value AS id, CASE WHEN value < 30 THEN value % 2 ELSE 1 END AS z FROM range(60)";
+    for sql in [
+        format!("COPY ({table}) TO '{path}' OPTIONS ('format.max_row_group_size' '10')"),
+        format!("CREATE EXTERNAL TABLE t STORED AS PARQUET WITH ORDER (id) LOCATION '{path}'"),
+        "SET datafusion.execution.parquet.pushdown_filters = true".into(),
+    ] {
+        rows(&ctx, &sql).await;
+    }
+    assert_eq!(
+        rows(&ctx, "SELECT id FROM t WHERE z = 1 ORDER BY id LIMIT 3").await,
+        ["1", "3", "5"]
+    );
+}

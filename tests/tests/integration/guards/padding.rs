@@ -119,3 +119,31 @@ fn runs_are_padded_whatever_shares_their_struct() {
 fn shown(row: &ArrayRef) -> String {
     arrow::util::display::array_value_to_string(row, 0).unwrap()
 }
+
+#[tokio::test]
+async fn a_constant_that_an_outer_join_pads_is_constant_no_more() {
+    let ctx = crate::support::context().await;
+    let run = async |sql: &str| crate::support::rows(&ctx, sql).await;
+    run("CREATE TABLE t (id INT, k INT) AS VALUES (1, 7), (2, 8), (3, 7), (4, 8)").await;
+    for statement in
+        ["SELECT 1", "CACHE TABLE t", "SET datafusion.optimizer.prefer_hash_join = false"]
+    {
+        run(statement).await;
+        for side in ["(SELECT * FROM t WHERE k = 8) c", "(SELECT id, 8 AS k FROM t WHERE k > 7) c"]
+        {
+            for join in [
+                format!("t LEFT JOIN {side} ON t.id = c.id"),
+                format!("{side} RIGHT JOIN t ON t.id = c.id"),
+                format!("t FULL JOIN {side} ON t.id = c.id"),
+                format!("t LEFT JOIN {side} ON t.id * c.id = c.id * c.id"),
+            ] {
+                let sorted = run(&format!("SELECT t.id FROM {join} ORDER BY c.k, t.id")).await;
+                assert_eq!(sorted, ["2", "4", "1", "3"], "{join}");
+                let numbered = format!(
+                    "SELECT row_number() OVER (PARTITION BY c.k ORDER BY t.id) FROM {join} ORDER BY t.id"
+                );
+                assert_eq!(run(&numbered).await, ["1", "1", "2", "2"], "{join}");
+            }
+        }
+    }
+}
