@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 
 use async_trait::async_trait;
-use futures::future::join_all;
+use futures::future::{BoxFuture, join_all};
 
 use super::table::{NodeRecord, Table};
 use super::{BlockFilter, BlockStatus, Master, MemoryStatus, StorageEndpoint};
@@ -32,24 +32,41 @@ impl BlockManagerMaster {
     /// The node may come back. So while its endpoint lives, that is still told of removals, although
     /// its answers no longer count.
     pub fn remove_node(&self, node: &BlockManagerId) -> impl Future<Output = ()> + Send + use<> {
-        let mut repairs = BTreeMap::<_, Vec<_>>::new();
         let mut table = self.table.lock();
-        for id in table.lose_node(node).into_iter().flat_map(|lost| lost.blocks) {
+        let lost = table.lose_node(node);
+        Self::repair(&table, lost.iter().flat_map(|lost| &lost.blocks))
+    }
+
+    /// Awaiting the result has the partitions and stream blocks that lack copies given more. It is
+    /// for when a node has joined.
+    pub fn restore_copies(&self) -> impl Future<Output = ()> + Send + use<> {
+        let table = self.table.lock();
+        let is_short = |id: &&BlockId| {
+            let wanted =
+                table.holders(id).map(|(_, status)| status.level.replication().into()).max();
+            wanted > Some(table.holders(id).count())
+        };
+        Self::repair(&table, table.nodes().flat_map(|node| &node.blocks).filter(is_short))
+    }
+
+    fn repair<'a>(table: &Table, ids: impl Iterator<Item = &'a BlockId>) -> BoxFuture<'static, ()> {
+        let mut repairs = BTreeMap::<_, Vec<_>>::new();
+        for id in ids {
             if matches!(id, BlockId::Rdd { .. } | BlockId::Stream { .. })
-                && let Some((survivor, status)) = table.holders(&id).next()
+                && let Some((survivor, status)) = table.holders(id).next()
                 && status.level.replication() > 1
             {
-                repairs.entry(survivor.id.clone()).or_default().push(id);
+                repairs.entry(survivor.id.clone()).or_default().push(id.clone());
             }
         }
         let endpoint = |node| table.node(&node)?.endpoint.upgrade();
         let repairs = repairs.into_iter().filter_map(|(node, ids)| Some((endpoint(node)?, ids)));
         let repairs = join_all(repairs.map(|(endpoint, ids)| async move {
             if let Err(error) = endpoint.restore_copies(&ids).await {
-                tracing::warn!("cannot restore the copies of a lost node: {error}");
+                tracing::warn!("cannot restore missing copies: {error}");
             }
         }));
-        async { drop(repairs.await) }
+        Box::pin(async { drop(repairs.await) })
     }
 
     /// Calls the chosen nodes together, so that one that is slow or fails holds up no other.

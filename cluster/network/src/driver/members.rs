@@ -91,6 +91,8 @@ impl Members {
         let (host, is_leaving) = (info.host, info.role == NodeRole::Leaving);
         let executor = ExecutorInfo { id, cores, host, address, pid, is_leaving };
         self.listed.send_modify(|all| all.push(executor));
+        let master = self.master.clone();
+        self.runtimes.storage.spawn(async move { master.restore_copies().await });
     }
 
     async fn converse(

@@ -56,6 +56,16 @@ fn a_lost_executor_fails_its_calls_once_it_is_forgotten_and_its_replicas_are_res
 }
 
 #[test]
+fn an_executor_that_joins_late_is_given_the_copies_that_are_missing() {
+    let (cluster, [a]) = Cluster::of();
+    store(&a, "rdd_0_0", StorageLevel::MEMORY_ONLY_2, &content(&[10]));
+    store(&a, "rdd_1_0", StorageLevel::MEMORY_ONLY, &content(&[10]));
+    let b = cluster.join(echo);
+    eventually(|| cluster.holders("rdd_0_0") == ids([&a, &b]));
+    assert_eq!(cluster.holders("rdd_1_0"), ids([&a]));
+}
+
+#[test]
 fn an_executor_that_was_cut_off_comes_back_with_all_but_what_was_removed_meanwhile() {
     let (cluster, []) = Cluster::of();
     let relay = Relay::to(cluster.driver.address());
