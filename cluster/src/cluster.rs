@@ -27,6 +27,8 @@ use crate::{ClusterError, Result, Task};
 pub struct ClusterSettings {
     /// How long a stage waits for the holders of its blocks before its tasks run elsewhere.
     pub locality_wait: Duration,
+    /// Up to how many rows the driver finishes a step itself, rather than have them shuffled.
+    pub driver_rows: usize,
     /// How often a task is launched before its job fails.
     pub max_task_failures: usize,
     /// How often a stage is run, as its inputs are lost, before its job fails.
@@ -39,6 +41,7 @@ impl Default for ClusterSettings {
     fn default() -> Self {
         Self {
             locality_wait: Duration::from_secs(3),
+            driver_rows: 1 << 15,
             max_task_failures: 4,
             max_stage_attempts: 4,
             broadcast: BroadcastSettings::default(),
@@ -202,7 +205,8 @@ impl Cluster {
         let outputs = tokio::select! {
             biased;
             Some(error) = failed.recv() => return Err(error),
-            outputs = self.scheduler.run(&job) => outputs?,
+            // Ballista knows a task's failure only as text.
+            outputs = self.scheduler.run(&job) => outputs.map_err(|error| failed.try_recv().unwrap_or(error))?,
             error = self.deserted() => return Err(error),
         };
         let counts = std::mem::take(&mut job.progress.lock().counts);

@@ -110,9 +110,7 @@ struct Runner {
 impl Runner {
     async fn run(&self, task: &Assignment) -> Reply {
         let description = self.description(&task.description).await?;
-        let room =
-            matches!(task.output, BlockId::TaskResult { .. }).then_some(LARGEST_INLINE_RESULT);
-        let mut output = OutputWriter::new(self.blocks.clone(), task.output.clone(), room);
+        let mut output = OutputWriter::new(self.blocks.clone(), task.output.clone());
         let counts = match task.kind {
             Kind::Sql => self.sql.run(description, task, &mut output).await?,
             Kind::Opaque => {
@@ -123,7 +121,12 @@ impl Runner {
                 Counts::new()
             }
         };
-        Ok(Done { result: output.finish().await?, counts })
+        let is_result = matches!(task.output, BlockId::TaskResult { .. });
+        let result = is_result.then(|| output.take_if_within(LARGEST_INLINE_RESULT)).flatten();
+        if result.is_none() {
+            output.finish().await?;
+        }
+        Ok(Done { result, counts })
     }
 
     async fn description(&self, description: &Description) -> Result<Bytes, Failure> {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use charcloth_storage_core::{
-    BlockCodec, BlockId, BlockManager, BlockPart, BlockWriter, BoxError, Chunk, Creation,
-    StorageError, StorageLevel,
+    BlockCodec, BlockId, BlockManager, BlockPart, BlockSource, BlockWriter, BoxError, Chunk,
+    Creation, StorageError, StorageLevel,
 };
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryFutureExt, TryStreamExt};
@@ -19,54 +19,53 @@ type Result<T> = std::result::Result<T, StorageError>;
 
 pub(crate) type Sections = BoxStream<'static, Result<Bytes>>;
 
-/// Keeps a small result at hand, and puts anything else in a block.
+/// Gathers a task's output. One of a chunk or less stays in memory while that is free. More goes to
+/// disk, because a block in memory could not make room for the operators that are reading it.
 pub(crate) struct OutputWriter {
     blocks: Arc<BlockManager>,
     id: BlockId,
-    /// How many more bytes may be kept at hand. `None` once there is to be a block.
-    room: Option<usize>,
-    kept: Vec<Bytes>,
-    writer: Option<BlockWriter>,
+    size: usize,
+    kept: Vec<RawChunk>,
+    file: Option<BlockWriter>,
 }
 
 impl OutputWriter {
-    pub fn new(blocks: Arc<BlockManager>, id: BlockId, room: Option<usize>) -> Self {
-        Self { blocks, id, room, kept: Vec::new(), writer: None }
+    pub fn new(blocks: Arc<BlockManager>, id: BlockId) -> Self {
+        Self { blocks, id, size: 0, kept: Vec::new(), file: None }
     }
 
     pub async fn push(&mut self, sections: Vec<Bytes>) -> Result<()> {
-        let size = sections.iter().map(Bytes::len).sum();
-        self.room = self.room.and_then(|room| room.checked_sub(size));
-        if self.room.is_some() {
-            self.kept.extend(sections);
-            return Ok(());
+        self.size += sections.iter().map(Bytes::len).sum::<usize>();
+        self.kept.push(RawChunk(sections));
+        if self.size > CHUNK_BYTES {
+            self.file = Some(self.write(StorageLevel::DISK_ONLY).await?);
         }
-        let mut writer = self.open().await?;
-        writer.push(Arc::new(RawChunk(sections)))?;
-        self.writer = Some(writer);
         Ok(())
     }
 
-    /// The result, unless it is in the block.
-    pub async fn finish(mut self) -> Result<Option<Vec<Bytes>>> {
-        if self.room.is_some() {
-            return Ok(Some(self.kept));
-        }
-        self.open().await?.finish().map(|_| None)
+    /// The sections so far in place of a block, if they have at most `most` bytes.
+    pub fn take_if_within(&mut self, most: usize) -> Option<Vec<Bytes>> {
+        (self.size <= most).then(|| self.kept.drain(..).flat_map(|chunk| chunk.0).collect())
     }
 
-    async fn open(&mut self) -> Result<BlockWriter> {
-        if let Some(writer) = self.writer.take() {
-            return Ok(writer);
-        }
-        // Its readers are told where it is, so the master need not know.
-        let level = StorageLevel::MEMORY_AND_DISK;
-        let creation = self.blocks.create_unreported(self.id.clone(), level, Arc::new(Raw)).await?;
-        let Creation::New(mut writer) = creation else {
-            return Err(StorageError::Abandoned(self.id.clone()));
+    pub async fn finish(mut self) -> Result<()> {
+        self.write(StorageLevel::MEMORY_AND_DISK).await?.finish().map(drop)
+    }
+
+    /// Writes the chunks that were kept. `level` is for a block that has not been begun.
+    async fn write(&mut self, level: StorageLevel) -> Result<BlockWriter> {
+        let mut writer = match self.file.take() {
+            Some(writer) => writer,
+            // Its readers are told where it is, so the master need not know.
+            None => {
+                match self.blocks.create_unreported(self.id.clone(), level, Arc::new(Raw)).await? {
+                    Creation::New(writer) => writer,
+                    Creation::Exists(_) => return Err(StorageError::Abandoned(self.id.clone())),
+                }
+            }
         };
-        for section in self.kept.drain(..) {
-            writer.push(Arc::new(RawChunk(vec![section])))?;
+        for chunk in self.kept.drain(..) {
+            writer.push(Arc::new(chunk))?;
         }
         Ok(writer)
     }
@@ -82,7 +81,13 @@ pub(crate) async fn read(
     let gone = || StorageError::Read(block.clone(), std::io::ErrorKind::NotFound.into());
     let chunks = if node == *blocks.id() {
         let reader = blocks.get(&block).await?.ok_or_else(gone)?;
-        stream::iter(0..reader.len()).map(move |at| reader.chunk_sections(at, &[section])).boxed()
+        let source = reader.source();
+        let chunks = (0..reader.len()).map(move |at| reader.chunk_sections(at, &[section]));
+        match source {
+            // Its lock goes now, so that it can be evicted.
+            BlockSource::Memory => stream::iter(chunks.collect::<Vec<_>>()).boxed(),
+            _ => stream::iter(chunks).boxed(),
+        }
     } else {
         let part = BlockPart { sections: Some(vec![section]), ..BlockPart::whole(block.clone()) };
         blocks.get_from(&node, part, Arc::new(Raw)).await?.ok_or_else(gone)?.boxed()
@@ -137,7 +142,7 @@ impl OwnedBlock {
     }
 
     pub fn writer(&self) -> OutputWriter {
-        OutputWriter::new(self.blocks.clone(), self.id.clone(), None)
+        OutputWriter::new(self.blocks.clone(), self.id.clone())
     }
 
     pub fn location(&self) -> Location {

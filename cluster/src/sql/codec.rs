@@ -4,8 +4,6 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::Relaxed;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::arrow::datatypes::Schema;
@@ -13,18 +11,21 @@ use datafusion::common::{ScalarValue, internal_err, plan_err};
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::{AggregateUDF, ColumnarValue, HigherOrderUDF, ScalarUDF, WindowUDF};
-use datafusion::physical_expr::PhysicalExpr;
-use datafusion::physical_expr::expressions::Literal;
+use datafusion::physical_expr::expressions::{CastExpr, Literal};
 use datafusion::physical_expr::scalar_subquery::ScalarSubqueryExpr;
+use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 use datafusion_proto::physical_plan::to_proto::serialize_physical_expr_with_converter;
 use datafusion_proto::physical_plan::{
     PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalPlanNodeExt,
     PhysicalProtoConverterExtension,
 };
-use datafusion_proto::protobuf::{PhysicalExprNode, PhysicalPlanNode};
+use datafusion_proto::protobuf::physical_plan_node::PhysicalPlanType;
+use datafusion_proto::protobuf::{PhysicalExprNode, PhysicalExtensionNode, PhysicalPlanNode};
 use parking_lot::Mutex;
+use prost::Message;
 
 use super::input::InputExec;
+use super::parts::parse;
 use super::{Operators, Plan, Reader, Writer};
 use crate::protocol::{decode, encode};
 
@@ -33,15 +34,13 @@ pub(super) struct Codec {
     theirs: Arc<dyn PhysicalExtensionCodec>,
     /// Has the functions that every executor has.
     known: Arc<TaskContext>,
-    has_subquery: AtomicBool,
     /// The dynamic filters that have been read, by id.
     filters: Mutex<HashMap<u64, Arc<dyn PhysicalExpr>>>,
 }
 
 impl Codec {
     pub fn new(operators: &dyn Operators, known: &Arc<TaskContext>) -> Self {
-        let (has_subquery, filters) = Default::default();
-        Self { theirs: operators.codec(), known: known.clone(), has_subquery, filters }
+        Self { theirs: operators.codec(), known: known.clone(), filters: Mutex::default() }
     }
 
     pub fn write(&self, plan: &Plan) -> Result<Vec<u8>> {
@@ -51,16 +50,13 @@ impl Codec {
     pub fn read(&self, bytes: &[u8]) -> Result<Plan> {
         Reader::new(&self.known, self, self).plan(bytes)
     }
-
-    /// Whether a subquery's value has been written in its place.
-    pub fn has_subquery(&self) -> bool {
-        self.has_subquery.load(Relaxed)
-    }
 }
 
 /// The first byte of a node of our own.
 const INPUT: u8 = 0;
 const THEIRS: u8 = 1;
+/// Any operator, as a message of its own. Protobuf's reader allows only a hundred levels in one.
+const WRAPPED: u8 = 2;
 
 impl PhysicalExtensionCodec for Codec {
     fn try_decode(
@@ -77,6 +73,10 @@ impl PhysicalExtensionCodec for Codec {
                 Ok(Arc::new(InputExec { place, properties }))
             }
             [THEIRS, bytes @ ..] => self.theirs.try_decode(bytes, inputs, context, converter),
+            [WRAPPED, bytes @ ..] => {
+                let context = PhysicalPlanDecodeContext::new(context, self);
+                self.default_proto_to_execution_plan(&parse(bytes)?, &context)
+            }
             _ => internal_err!("a stage has an unknown operator"),
         }
     }
@@ -138,6 +138,18 @@ fn by_name<F: PartialEq>(function: &F, known: Option<&Arc<F>>, bytes: &[u8]) -> 
     Ok(())
 }
 
+/// Whether an expression gives its value metadata, which is not encoded.
+fn has_metadata(expr: &Arc<dyn PhysicalExpr>) -> bool {
+    let field = match expr.downcast_ref::<CastExpr>() {
+        Some(cast) => Some(cast.target_field().clone()),
+        None if expr.is::<ScalarFunctionExpr>() || expr.is::<Literal>() => {
+            expr.return_field(&Schema::empty()).ok()
+        }
+        None => None,
+    };
+    field.is_some_and(|field| !field.metadata().is_empty())
+}
+
 /// It uses itself whatever codec it is given, so that plans inside an operator are treated alike.
 impl PhysicalProtoConverterExtension for Codec {
     fn execution_plan_to_proto(
@@ -145,7 +157,13 @@ impl PhysicalProtoConverterExtension for Codec {
         plan: &Plan,
         _: &dyn PhysicalExtensionCodec,
     ) -> Result<PhysicalPlanNode> {
-        PhysicalPlanNode::try_from_physical_plan_with_converter(plan.clone(), self, self)
+        let plain =
+            PhysicalPlanNode::try_from_physical_plan_with_converter(plan.clone(), self, self)?;
+        let wrapped = PhysicalExtensionNode {
+            node: [&[WRAPPED], &plain.encode_to_vec()[..]].concat(),
+            inputs: Vec::new(),
+        };
+        Ok(PhysicalPlanNode { physical_plan_type: Some(PhysicalPlanType::Extension(wrapped)) })
     }
 
     fn physical_expr_to_proto(
@@ -153,10 +171,12 @@ impl PhysicalProtoConverterExtension for Codec {
         expr: &Arc<dyn PhysicalExpr>,
         _: &dyn PhysicalExtensionCodec,
     ) -> Result<PhysicalExprNode> {
+        if has_metadata(expr) {
+            return plan_err!("the metadata of {expr} would be lost");
+        }
         if !expr.is::<ScalarSubqueryExpr>() {
             return serialize_physical_expr_with_converter(expr, self, self);
         }
-        self.has_subquery.store(true, Relaxed);
         let nothing = RecordBatch::new_empty(Arc::new(Schema::empty()));
         // The driver runs a subquery before any stage that uses it. Until then, a null stands in.
         let value = match expr.evaluate(&nothing) {

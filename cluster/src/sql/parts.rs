@@ -177,6 +177,6 @@ impl<'a> Reader<'a> {
     }
 }
 
-fn parse<M: Message + Default>(bytes: &[u8]) -> Result<M> {
+pub(super) fn parse<M: Message + Default>(bytes: &[u8]) -> Result<M> {
     M::decode(bytes).map_err(|cause| DataFusionError::External(cause.into()))
 }

@@ -28,9 +28,6 @@ use super::exchange::{Exchange, ExchangeExec};
 use super::{Operators, Plan, Role, join, travel};
 use crate::Cluster;
 
-/// So few rows are finished by the driver sooner than another stage could start.
-const FEW_ROWS: usize = 1 << 15;
-
 /// The last physical optimizer rule of a driver's session.
 #[derive(Clone, Debug)]
 pub struct Distribute(pub(super) Arc<Shared>);
@@ -42,6 +39,7 @@ pub(super) struct Shared {
     pub operators: Arc<dyn Operators>,
     known: Arc<TaskContext>,
     stores: Vec<ObjectStoreUrl>,
+    driver_rows: usize,
 }
 
 enum Placed {
@@ -58,7 +56,8 @@ impl Distribute {
         mut stores: Vec<ObjectStoreUrl>,
     ) -> Self {
         stores.push(ObjectStoreUrl::local_filesystem());
-        Self(Arc::new(Shared { cluster: Arc::downgrade(cluster), operators, known, stores }))
+        let (driver_rows, cluster) = (cluster.settings().driver_rows, Arc::downgrade(cluster));
+        Self(Arc::new(Shared { cluster, operators, known, stores, driver_rows }))
     }
 
     /// The plan with exchanges round the parts that the executors are to run.
@@ -100,7 +99,7 @@ impl Distribute {
             || inputs[shared..].iter().any(|input| matches!(input, Placed::Executors(_)))
             || matches!(self.0.operators.role(node.as_ref()), Some(Role::Sink { .. }));
         let is_shuffle = node.is::<RepartitionExec>();
-        if !is_wanted || (is_shuffle && has_few_rows(node.as_ref())) || !self.can_take(&node) {
+        if !is_wanted || (is_shuffle && self.has_few_rows(node.as_ref())) || !self.can_take(&node) {
             let inputs = inputs.into_iter().map(|input| self.on_driver(input)).collect();
             return replace_children_if_necessary(node, inputs).map(Placed::Driver);
         }
@@ -140,6 +139,13 @@ impl Distribute {
         Arc::new(ExchangeExec::new(kind, input, self.clone()))
     }
 
+    /// Whether the driver would finish its rows sooner than another stage could start.
+    fn has_few_rows(&self, plan: &dyn ExecutionPlan) -> bool {
+        let statistics = StatisticsContext::new().compute(plan, &StatisticsArgs::new());
+        let rows = statistics.ok().and_then(|known| known.num_rows.get_value().copied());
+        rows.is_some_and(|rows| rows <= self.0.driver_rows)
+    }
+
     fn can_take(&self, node: &Plan) -> bool {
         let is_known = match travel::files_of(node.as_ref()) {
             Some(files) => {
@@ -173,11 +179,6 @@ fn is_step(node: &dyn ExecutionPlan) -> bool {
         || node.is::<InterleaveExec>()
         || node.is::<SortMergeJoinExec>()
         || join::is_independent(node)
-}
-
-fn has_few_rows(plan: &dyn ExecutionPlan) -> bool {
-    let statistics = StatisticsContext::new().compute(plan, &StatisticsArgs::new());
-    statistics.is_ok_and(|known| known.num_rows.get_value().is_some_and(|&rows| rows <= FEW_ROWS))
 }
 
 impl PhysicalOptimizerRule for Distribute {

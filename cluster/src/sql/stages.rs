@@ -10,6 +10,7 @@ use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::physical_expr_common::physical_expr::is_volatile;
+use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
 use datafusion::physical_plan::repartition::RepartitionExec;
 use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec};
@@ -185,8 +186,19 @@ fn gives_same_rows(shuffle: &Plan) -> bool {
         Ok(volatile? == TreeNodeRecursion::Stop
             || node.fetch().is_some()
             || node.is::<WindowAggExec>()
-            || node.is::<BoundedWindowAggExec>())
+            || node.is::<BoundedWindowAggExec>()
+            || node.downcast_ref().is_some_and(depends_on_order))
     };
     matches!(shuffle.output_partitioning(), Partitioning::Hash(..))
         && shuffle.exists(may_differ).is_ok_and(|found| !found)
+}
+
+/// Whether a finished value, which may become a key, can change with the order that spills give.
+fn depends_on_order(aggregate: &AggregateExec) -> bool {
+    *aggregate.mode() != AggregateMode::Partial
+        && aggregate.aggr_expr().iter().any(|function| match function.fun().name() {
+            "count" | "min" | "max" => false,
+            "sum" | "avg" => function.field().data_type().is_floating(),
+            _ => true,
+        })
 }

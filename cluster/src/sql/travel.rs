@@ -11,7 +11,9 @@ use datafusion::datasource::physical_plan::{
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::error::Result;
 use datafusion::object_store::memory::InMemory;
+use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
+use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec, WindowExpr};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, displayable};
 
 use super::Plan;
@@ -28,7 +30,8 @@ pub(super) fn check(node: &Plan, codec: &Codec) -> Result<()> {
         && sent.maintains_input_order() == arrived.maintains_input_order()
         && sent.output_partitioning().partition_count()
             == arrived.output_partitioning().partition_count()
-        && (codec.has_subquery() || text(&sent) == text(&arrived));
+        && text(&sent) == text(&arrived)
+        && unshown(&sent) == unshown(&arrived);
     if is_same { Ok(()) } else { plan_err!("it would arrive as {}", text(&arrived)) }
 }
 
@@ -38,7 +41,33 @@ fn text(node: &Plan) -> String {
     if let Some(hints) = text.rfind(", file_type=").filter(|_| files_of(node.as_ref()).is_some()) {
         text.truncate(hints);
     }
-    text
+    // The codec writes a null until the subquery has run.
+    text.replace("scalar_subquery(<pending>)", "NULL")
+}
+
+/// What an operator's text leaves out, such as a window's `FILTER` and `IGNORE NULLS`.
+fn unshown(node: &Plan) -> String {
+    if let Some(windows) = node.downcast_ref::<WindowAggExec>() {
+        windows.window_expr().iter().map(window_options).collect()
+    } else if let Some(windows) = node.downcast_ref::<BoundedWindowAggExec>() {
+        windows.window_expr().iter().map(window_options).collect()
+    } else if let Some(aggregate) = node.downcast_ref::<AggregateExec>() {
+        let options = aggregate.aggr_expr().iter().map(|one| {
+            (one.is_distinct(), one.ignore_nulls(), one.is_reversed(), one.order_bys().len())
+        });
+        format!("{:?}", options.collect::<Vec<_>>())
+    } else {
+        files_of(node.as_ref())
+            .map(|files| files.file_source.file_type().to_owned())
+            .unwrap_or_default()
+    }
+}
+
+/// They are private, and only `Debug` shows them.
+fn window_options(window: &Arc<dyn WindowExpr>) -> String {
+    let text = format!("{window:?}");
+    let options = ["filter: Some(", "ignore_nulls: true", "is_reversed: true", "is_distinct: true"];
+    format!("{:?}", options.map(|option| text.contains(option)))
 }
 
 pub(super) fn files_of(node: &dyn ExecutionPlan) -> Option<&FileScanConfig> {

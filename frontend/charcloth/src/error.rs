@@ -71,7 +71,7 @@ pub enum Error {
     /// A cluster could not be started or joined, or could not do as it was asked.
     #[cfg(feature = "cluster")]
     #[error(transparent)]
-    Cluster(#[from] crate::cluster::ClusterError),
+    Cluster(Box<crate::cluster::ClusterError>),
     /// The block manager could not start.
     #[error(transparent)]
     Storage(#[from] storage::StorageError),
@@ -90,6 +90,13 @@ pub enum Error {
     /// Planning or running a query failed.
     #[error(transparent)]
     DataFusion(#[from] DataFusionError),
+}
+
+#[cfg(feature = "cluster")]
+impl From<crate::cluster::ClusterError> for Error {
+    fn from(error: crate::cluster::ClusterError) -> Self {
+        Self::Cluster(Box::new(error))
+    }
 }
 
 impl From<Error> for DataFusionError {

@@ -171,6 +171,7 @@ pub(super) const SETTINGS: &[Setting] = &[
     field!("spark.network.timeout", network.timeout),
     field!("spark.executor.heartbeatInterval", network.heartbeat_interval),
     field!("spark.rpc.message.maxSize", network.max_message_size as MessageSize, MessageSize),
+    field!("charcloth.shuffle.driverRows", scheduling.driver_rows as OrZero, OrZero<usize>),
     field!("spark.locality.wait", scheduling.locality_wait as OrZero, OrZero<Duration>),
     field!(
         "spark.storage.maxReplicationFailures",

@@ -375,9 +375,9 @@ fn a_bad_flag_is_an_error_that_names_it() {
 
 #[test]
 fn a_spark_setting_that_means_nothing_here_warns_once() {
-    let flags = ["--conf", "spark.executor.instances=4"];
-    let output = Folder::with(&[]).run(&flags, "SET spark.executor.instances=8");
-    assert_eq!(text(&output.stderr).matches("spark.executor.instances").count(), 1);
+    let flags = ["--conf", "spark.yarn.queue=a"];
+    let output = Folder::with(&[]).run(&flags, "SET spark.yarn.queue=b");
+    assert_eq!(text(&output.stderr).matches("spark.yarn.queue").count(), 1);
     assert_eq!(text(&output.stdout), "");
     assert!(output.status.success());
 }

@@ -12,7 +12,8 @@ use super::in_test;
 /// An executor gets no further than this.
 fn clusters() -> impl Fn() -> ContextBuilder + Sync {
     let test = thread::current().name().unwrap().to_owned();
-    let builder = move || in_test(&test, Context::builder(), 2);
+    let builder =
+        move || in_test(&test, Context::builder(), 2).set("charcloth.shuffle.driverRows", "0");
     if env::var_os("CHARCLOTH_DRIVER").is_some() {
         futures::executor::block_on(builder().build()).unwrap();
     }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, thread};
 
+use arrow::array::{Int64Array, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema};
+use arrow::ipc::writer::StreamWriter;
 use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
 use datafusion::prelude::CsvReadOptions;
 
@@ -95,6 +97,49 @@ async fn a_shuffle_keeps_an_order_that_the_plan_relies_on() {
 }
 
 #[tokio::test]
+async fn what_datafusion_does_not_encode_is_not_lost() {
+    let tables = Tables::new(three()).await;
+    tables.run("CACHE TABLE t").await;
+    let over = "OVER (PARTITION BY s ORDER BY id)";
+    for windows in [
+        format!("count(*) FILTER (WHERE k > 9) {over}"),
+        format!("lag(k) IGNORE NULLS {over}"),
+        format!("lag(id) {over}, lag(id) OVER (PARTITION BY s ORDER BY id DESC)"),
+        "arrow_metadata(with_metadata(id, 'a', 'b'), 'a')".into(),
+    ] {
+        tables.check(&format!("SELECT id, {windows} FROM t WHERE id < 50000")).await;
+    }
+    for window in ["lag(k)", "sum(k)", "rank()"] {
+        let plan = tables.plan(&format!("SELECT {window} {over} FROM t")).await;
+        assert!(plan.starts_with("physical_plan,GatherExec"), "{plan}");
+    }
+}
+
+#[test]
+fn a_stage_may_have_any_number_of_operators() {
+    let builder = three();
+    let check = async {
+        let tables = Tables::new(builder).await;
+        let joins: String = (0..26).map(|n| format!(" LEFT JOIN d d{n} ON d{n}.k = t.k")).collect();
+        tables.check(&format!("SELECT count(d25.name) FROM t{joins} WHERE id < 100")).await;
+    };
+    // Unoptimized, the planner needs more stack than a test has.
+    let runtime = tokio::runtime::Builder::new_multi_thread()
+        .thread_stack_size(64 << 20)
+        .enable_all()
+        .build()
+        .unwrap();
+    runtime.block_on(runtime.spawn(check)).unwrap();
+}
+
+#[tokio::test]
+async fn shuffled_rows_leave_the_budget_to_the_operators_that_read_them() {
+    let tables = Tables::new(three().memory("32m")).await;
+    tables.run("SET datafusion.execution.target_partitions = 2").await;
+    tables.check("SELECT count(*), max(x) FROM (SELECT DISTINCT repeat(CAST(id AS TEXT), 50) AS x FROM t)").await;
+}
+
+#[tokio::test]
 async fn a_function_runs_on_the_executors_only_if_they_have_it() {
     let pid = |name| {
         let call = |_: &[_]| Ok(ColumnarValue::Scalar(i64::from(std::process::id()).into()));
@@ -142,7 +187,14 @@ async fn reader_options_that_cannot_travel_are_honoured() {
         path("zipped.csv.gz")
     );
     tables.run(&copy).await;
+    let numbers =
+        RecordBatch::try_from_iter([("a", Arc::new(Int64Array::from(vec![1, 2])) as _)]).unwrap();
+    let mut stream =
+        StreamWriter::try_new(fs::File::create(path("stream.arrow")).unwrap(), &numbers.schema())
+            .unwrap();
+    stream.write(&numbers).and_then(|()| stream.finish()).unwrap();
     for (file, format, is_remote) in [
+        ("stream.arrow", "ARROW", false),
         ("array.json", "JSON OPTIONS ('format.newline_delimited' 'false')", false),
         ("lines.json", "JSON", true),
         ("zipped.csv.gz", "CSV OPTIONS ('format.compression' 'gzip')", false),
