@@ -7,6 +7,7 @@ use std::time::Duration;
 use charcloth_broadcast::BroadcastError;
 use charcloth_network::NetworkError;
 use charcloth_storage_core::{BoxError, StorageError};
+use datafusion::arrow::error::ArrowError;
 use datafusion::error::DataFusionError;
 
 /// A result whose error is a [`ClusterError`] unless stated.
@@ -87,6 +88,30 @@ impl ClusterError {
 
 impl From<ClusterError> for DataFusionError {
     fn from(error: ClusterError) -> Self {
-        Self::External(Box::new(error))
+        let own = match &error {
+            ClusterError::Task(text) => as_datafusion_wrote_it(text),
+            _ => None,
+        };
+        own.unwrap_or_else(|| Self::External(Box::new(error)))
     }
+}
+
+/// The error whose message this is, so that a query fails as it would in one process.
+fn as_datafusion_wrote_it(text: &str) -> Option<DataFusionError> {
+    let kinds: [fn(String) -> DataFusionError; 11] = [
+        DataFusionError::Execution,
+        DataFusionError::NotImplemented,
+        DataFusionError::Plan,
+        DataFusionError::ResourcesExhausted,
+        |_| ArrowError::DivideByZero.into(),
+        |cause| ArrowError::ArithmeticOverflow(cause).into(),
+        |cause| ArrowError::CastError(cause).into(),
+        |cause| ArrowError::ComputeError(cause).into(),
+        |cause| ArrowError::CsvError(cause).into(),
+        |cause| ArrowError::InvalidArgumentError(cause).into(),
+        |cause| ArrowError::ParseError(cause).into(),
+    ];
+    kinds.iter().find_map(|kind| {
+        Some(kind(text.strip_prefix(&kind(String::new()).strip_backtrace())?.to_owned()))
+    })
 }

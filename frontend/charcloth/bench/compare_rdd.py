@@ -92,6 +92,8 @@ if __name__ == "__main__":
     parser.add_argument("--master", default="local", help="or local-cluster[N], for both")
     args = parser.parse_args()
     os.environ["CHARCLOTH_MASTER"] = args.master
+    if args.master != "local":  # The three programs cache nothing in serialized form.
+        del SPARK_SETTINGS["compress"]
     ours = run([str(args.binary.resolve())])
     sparks = [run_spark(args.spark_shell.resolve(), spark_master(), settings) for settings in SPARK_SETTINGS.values()]
     show(ours, sparks)

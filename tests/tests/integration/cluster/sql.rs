@@ -221,7 +221,9 @@ async fn a_tasks_error_is_the_querys_and_the_cluster_goes_on() {
     let tables = Tables::new(three()).await;
     tables.run("CACHE TABLE t").await;
     let message = error(&tables.ctx, "SELECT s, sum(10 / (id - 77777)) FROM t GROUP BY s").await;
-    assert!(message.ends_with("Divide by zero error"), "{message}");
+    assert_eq!(message, "Arrow error: Divide by zero error");
+    let message = error(&tables.ctx, "SELECT count(DISTINCT id, k) FROM t").await;
+    assert!(message.starts_with("This feature is not implemented: COUNT DISTINCT"), "{message}");
     tables.check("SELECT s, sum(id) FROM t GROUP BY s").await;
 
     let analysis = tables.run("EXPLAIN ANALYZE SELECT s FROM t WHERE id = 5").await.concat();
