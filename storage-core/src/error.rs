@@ -73,7 +73,7 @@ pub enum StorageError {
     Decode(BlockId, BoxError),
     /// A remote read failed part-way, and no replica could supply the rest.
     #[error("block {0} was lost while it was being read from {1}: {2}")]
-    Interrupted(BlockId, BlockManagerId, BoxError),
+    Interrupted(Box<BlockId>, BlockManagerId, BoxError),
 
     // The other side is gone.
     /// The block manager has been stopped.

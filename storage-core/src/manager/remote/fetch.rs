@@ -125,7 +125,11 @@ impl Fetch {
             let asked = self.part.chunk_indexes(source.header.chunks);
             self.part.chunks = Some(asked.into_iter().skip(source.delivered).collect());
             *source = self.find_source(Some(&source.header)).await?.ok_or_else(|| {
-                StorageError::Interrupted(self.part.id.clone(), source.holder.clone(), error.into())
+                StorageError::Interrupted(
+                    self.part.id.clone().into(),
+                    source.holder.clone(),
+                    error.into(),
+                )
             })?;
         }
     }
