@@ -45,7 +45,7 @@ pub enum NetworkError {
     #[error("the request's handler panicked")]
     HandlerPanicked,
     /// An executor was asked to leave while decommissioning is off.
-    #[error("decommissioning is off (spark.decommission.enabled)")]
+    #[error("decommissioning is off (spark.storage.decommission.enabled)")]
     DecommissionDisabled,
 
     // Try again, perhaps on another executor.

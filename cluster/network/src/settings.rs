@@ -61,7 +61,7 @@ pub struct Tls {
 /// How an executor leaves without losing its blocks.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DecommissionSettings {
-    /// `spark.decommission.enabled`. On by default. Without it, an executor that is told to leave
+    /// `spark.storage.decommission.enabled`. On by default. Without it, one that is told to leave
     /// goes at once.
     pub enabled: bool,
     /// Which blocks move.

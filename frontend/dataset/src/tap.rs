@@ -111,9 +111,9 @@ impl ExecutionPlan for TapExec {
         vec![&self.input]
     }
 
-    /// A fence denies it, or sorts would be moved beneath it.
+    /// These deny it, or sorts would be moved beneath them.
     fn maintains_input_order(&self) -> Vec<bool> {
-        vec![!matches!(self.role, Role::Fence)]
+        vec![!matches!(self.role, Role::Fence | Role::HideConstants)]
     }
 
     fn benefits_from_input_partitioning(&self) -> Vec<bool> {

@@ -9,7 +9,6 @@ use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 use datafusion::physical_expr::EquivalenceProperties;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
-use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use datafusion::physical_plan::joins::{
     HashJoinExec, NestedLoopJoinExec, PiecewiseMergeJoinExec, SortMergeJoinExec,
 };
@@ -31,14 +30,15 @@ impl PhysicalOptimizerRule for HidePaddedConstants {
                 Some(JoinType::Full) => [true, true],
                 _ => return Ok(Transformed::no(node)),
             };
-            let sides = node.children().into_iter().zip(is_padded).map(|(side, is_padded)| {
-                match is_padded && !side.equivalence_properties().constants().is_empty() {
-                    true => Role::HideConstants.over(Arc::clone(side)),
-                    false => Arc::clone(side),
-                }
+            let misleads = node.children().into_iter().zip(is_padded).any(|(side, is_padded)| {
+                is_padded && !side.equivalence_properties().constants().is_empty()
             });
-            let sides = sides.collect();
-            replace_children_if_necessary(node, sides).map(Transformed::yes)
+            // Above the join, which may itself need no sort because of them.
+            Ok(if misleads {
+                Transformed::yes(Role::HideConstants.over(node))
+            } else {
+                Transformed::no(node)
+            })
         });
         Ok(hidden?.data)
     }
