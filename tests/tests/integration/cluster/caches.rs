@@ -104,6 +104,28 @@ async fn a_second_copy_survives_a_kill_and_is_made_again() {
 }
 
 #[tokio::test]
+async fn a_corrupt_block_is_read_from_its_other_holder() {
+    let disks = tempfile::TempDir::new_in(super::SCRATCH).unwrap();
+    let two = super::on_cluster(Context::builder(), 2);
+    let tables = Tables::new(two.set("spark.local.dir", disks.path().display().to_string())).await;
+    let expected = tables.run(&format!("{SUMS} ORDER BY k")).await;
+    tables.run("CACHE TABLE t OPTIONS ('storageLevel' 'DISK_ONLY_2')").await;
+    spoil_files(&tables);
+
+    let inside =
+        |folder| std::fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
+    let blocks = inside(disks.path().to_owned())
+        .map(|disk| inside(disk).flat_map(inside).collect::<Vec<_>>());
+    // Each executor has every block, and gets one of the scan's tasks.
+    for file in blocks.max_by_key(Vec::len).unwrap() {
+        let flipped: Vec<_> = std::fs::read(&file).unwrap().iter().map(|byte| !byte).collect();
+        std::fs::write(file, flipped).unwrap();
+    }
+    assert_eq!(tables.run(&format!("{SUMS} ORDER BY k")).await, expected);
+    assert!(count(&tables.ctx, "chunks_from_peers") > 0);
+}
+
+#[tokio::test]
 async fn leaving_executors_hand_their_blocks_on_and_the_last_to_the_fallback() {
     let fallback = format!("{}/fallback-{}/", super::SCRATCH, std::process::id());
     let builder = three().set("spark.storage.decommission.fallbackStorage.path", &fallback);

@@ -160,6 +160,29 @@ async fn nothing_is_computed_again_after_a_kill_with_two_copies_or_after_decommi
     assert_eq!(computed.value(), COUNT as u64);
 }
 
+/// Its one record is made only while two processes are making it.
+fn rendezvous(ctx: &Context, folder: String) -> Rdd<i64> {
+    ctx.range(7..8, 1).map(move |&n| {
+        fs::write(format!("{folder}/{}", std::process::id()), "").unwrap();
+        while fs::read_dir(&folder).unwrap().count() < 2 {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+        n
+    })
+}
+
+#[tokio::test]
+async fn two_executors_that_replicate_one_block_to_each_other_both_finish() {
+    let ctx = on_cluster(Context::builder().register(rendezvous), 2).build().await.unwrap();
+    let folder = TempDir::new().unwrap();
+    let rdd = ctx.call(rendezvous, folder.path().display().to_string());
+    let rdd = rdd.persist(StorageLevel::MEMORY_ONLY_2).unwrap();
+    let (one, other) = futures::try_join!(rdd.collect(), rdd.collect()).unwrap();
+    assert_eq!([one, other], [[7], [7]]);
+    let block = charcloth::storage::BlockId::Rdd { rdd: rdd.id(), partition: 0 };
+    assert_eq!(ctx.cluster().unwrap().holders(&block).len(), 2);
+}
+
 fn squares(ctx: &Context, numbers: Vec<i64>) -> Rdd<(i64, i64)> {
     ctx.parallelize(numbers, 2).map(|&n| (n, n * n))
 }
