@@ -27,7 +27,7 @@ fn cache_only_marks_and_each_partition_is_stored_when_it_is_first_computed() {
     assert_eq!(rdd.collect().run(), numbers(0..9));
     assert_eq!(computed.take_sorted(), [1, 2]);
     assert_eq!(rdd.map(|n| n + 1).collect().run(), numbers(1..10));
-    assert_eq!(computed.take(), []);
+    assert!(computed.take().is_empty());
 }
 
 #[test]

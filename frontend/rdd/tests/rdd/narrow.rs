@@ -180,7 +180,7 @@ fn an_rdd_of_no_partitions_goes_through_every_step() {
     ];
     for rdd in steps {
         rdd.checkpoint().run();
-        assert_eq!(rdd.collect().run(), []);
+        assert!(rdd.collect().run().is_empty());
         assert_eq!(rdd.first().run(), None);
     }
 }

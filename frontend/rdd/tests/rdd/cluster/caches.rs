@@ -48,8 +48,8 @@ fn a_task_elsewhere_reads_the_remote_copy_at_every_level() {
         let (rdd, probe) = filled(&cluster, level);
         cluster.pool.avoids_holders.store(true, SeqCst);
         assert_eq!((rdd.count().run(), cluster.call(total, rdd.clone()).run()), (60, 1770));
-        assert_eq!(probe.computed.take(), []);
-        assert_eq!(copies(&cluster, &rdd), [level.replication().into(); 6]);
+        assert!(probe.computed.take().is_empty());
+        assert_eq!(copies(&cluster, &rdd), [usize::from(level.replication()); 6]);
         assert_eq!(rdd.storage_info().run().cached_partitions, 6);
         rdd.unpersist_and_wait().run();
         assert_eq!((rdd.count().run(), cluster.driver.blocks()), (60, vec![]));
@@ -94,7 +94,7 @@ fn a_kill_does_not_rerun_the_stages_beneath_a_cache_that_survives() {
     assert_eq!((cached.count().run(), probe.computed.take_sorted()), (7, ALL.to_vec()));
     cluster.pool.kill_after(6);
     assert_eq!(cluster.call(total, cluster.call(sums, cluster.call(add_one, cached))).run(), 1777);
-    assert_eq!(probe.computed.take(), []);
+    assert!(probe.computed.take().is_empty());
 }
 
 #[test]

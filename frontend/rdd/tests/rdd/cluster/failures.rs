@@ -62,7 +62,7 @@ fn a_closure_outside_a_builder_is_refused_on_the_driver_with_advice() {
         assert_says(&error, place);
         assert_says(&error, "function that is given to `register`");
     }
-    assert_eq!(cluster.stage_sizes(), []);
+    assert!(cluster.stage_sizes().is_empty());
 }
 
 #[test]

@@ -100,7 +100,7 @@ fn a_checkpoint_is_written_and_read_by_executors() {
     assert_eq!((cluster.driver.blocks(), probe.computed.take().len()), (vec![], 6));
     assert_eq!(rdd.collect().run(), alone(60, sums));
     assert_eq!(cluster.call(total, cluster.call(sums, rdd)).run(), 1770);
-    assert_eq!(probe.computed.take(), []);
+    assert!(probe.computed.take().is_empty());
     cluster.assert_empty();
 }
 
