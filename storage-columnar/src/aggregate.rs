@@ -2,14 +2,20 @@
 
 mod arithmetic;
 mod groups;
+mod key;
 mod span;
+
+use std::rc::Rc;
 
 use arrow::array::ArrayRef;
 
 pub use self::arithmetic::Arithmetic;
 use self::arithmetic::Evaluator;
-pub use self::groups::{Groups, Key};
+pub use self::groups::Groups;
+pub use self::key::Key;
 pub use self::span::SpanAggregator;
+use crate::kernel::mask::select;
+use crate::selection::mask_from;
 use crate::{Bounds, EncodedBatch, Result, Selection};
 
 /// How a group's values are folded into one.
@@ -97,15 +103,25 @@ impl Aggregator {
             totals.values.extend(sums);
         }
         for (measure, nulls, totals) in others {
-            let groups = groups.without(nulls.as_ref());
-            totals.counts.extend(groups.counts());
-            let start = measure.fold.start();
-            totals.values.extend(match measure.fold {
-                Fold::Count => groups.counts().to_vec(),
-                Fold::Sum => groups.fold(&evaluator.values(&measure.of)?, start, i64::wrapping_add),
-                Fold::Min => groups.fold(&evaluator.values(&measure.of)?, start, i64::min),
-                Fold::Max => groups.fold(&evaluator.values(&measure.of)?, start, i64::max),
-            });
+            let valid = nulls.as_ref().map(|nulls| mask_from(nulls.inner()));
+            let among = valid.as_ref().zip(nulls).map(|(valid, nulls)| groups.among(valid, &nulls));
+            let mut values = || {
+                let all = evaluator.values(&measure.of);
+                all.map(|all| valid.as_ref().map_or(Rc::clone(&all), |v| Rc::new(select(&all, v))))
+            };
+            let counts = || {
+                let recounted = among.as_ref().map(|among| among.count_and_sum::<i64>(None).0);
+                recounted.unwrap_or_else(|| groups.counts().to_vec())
+            };
+            let (among, start) = (among.as_ref().unwrap_or(&groups), measure.fold.start());
+            let (counts, folded) = match measure.fold {
+                Fold::Count => (counts(), vec![0; groups.counts().len()]),
+                Fold::Sum => among.count_and_sum(Some(&values()?)),
+                Fold::Min => (counts(), among.fold(&values()?, start, i64::min)),
+                Fold::Max => (counts(), among.fold(&values()?, start, i64::max)),
+            };
+            totals.counts.extend(counts);
+            totals.values.extend(folded);
         }
         self.groups += groups.counts().len();
         Ok(groups)

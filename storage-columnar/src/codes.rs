@@ -87,6 +87,19 @@ impl Codes {
         }
     }
 
+    /// Taking the selected codes for lengths: where each starts, and where the last ends.
+    pub(crate) fn starts(&self, selection: &Selection) -> Result<Vec<u32>> {
+        let lengths = self.gather(selection, |length| length as u32);
+        let (mut starts, mut end) = (Vec::with_capacity(lengths.len() + 1), 0);
+        starts.push(0);
+        starts.extend(lengths.iter().map(|&length| {
+            end += u64::from(length);
+            end as u32
+        }));
+        ensure(end.max(self.max) <= i32::MAX as u64, "its lengths are too large")?;
+        Ok(starts)
+    }
+
     /// Keeps the rows whose code is in one of `ranges`, which ascend and end at or below `max`.
     pub(crate) fn retain_ranges(&self, ranges: &[RangeInclusive<u64>], selection: &mut Selection) {
         match &self.layout {
@@ -147,9 +160,10 @@ impl Codes {
                 let (codes, ends) = (get_vec(input)?, get_vec(input)?);
                 let whole = codes.len() == ends.len() && ends.last() == Some(&(len as u32));
                 ensure(whole && ends.is_sorted(), "its runs do not cover its rows")?;
+                ensure(codes.iter().all(|&code| code <= max), "a run's code is too large")?;
                 Layout::Runs { codes, ends }
             }
-            2 => Layout::Packed(Packed::read(input, len)?),
+            2 => Layout::Packed(Packed::read(input, len, max)?),
             _ => return Err(ColumnarError::Corrupt("its codes have an unknown layout")),
         };
         Ok(Self { max, layout })

@@ -1,11 +1,14 @@
+use std::sync::Arc;
+
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow::datatypes::DataType;
 
+use crate::encoding::{Chosen, find};
 use crate::selection::mask_from;
 use crate::wire::{ensure, get_bytes, get_vec, put_slice};
 use crate::{
-    Bounds, Coded, ColumnarFormat, EncodedColumn, Result, Selection, Statistics, Test, strings,
+    Bounds, Coded, ColumnEncoding, EncodedColumn, Result, Selection, Statistics, Test, strings,
 };
 
 /// One column of one chunk: its statistics, its nulls and its encoded values.
@@ -16,22 +19,17 @@ pub struct Column {
     nulls: Option<NullBuffer>,
     encoding: &'static str,
     values: Box<dyn EncodedColumn>,
+    size: usize,
 }
 
 impl Column {
-    pub(crate) fn new(
-        array: &ArrayRef,
-        encoding: &'static str,
-        values: Box<dyn EncodedColumn>,
-    ) -> Result<Self> {
-        let bounds = match values.coded() {
-            Some(coded)
-                if encoding == crate::encoding::DICTIONARY
-                    && strings::supports(array.data_type()) =>
-            {
+    pub(crate) fn new(array: &ArrayRef, (encoding, values): Chosen) -> Result<Self> {
+        let bounds = match values.coded().filter(|_| strings::supports(array.data_type())) {
+            // Those of strings need not be tight, so it does no harm if no row has some entry.
+            Some(coded) => {
                 Bounds::of(&coded.entries(&Vec::from_iter(0..coded.entry_count() as u32))?)
             }
-            _ => Bounds::of(array),
+            None => Bounds::of(array),
         };
         let nulls = array.logical_nulls().filter(|nulls| nulls.null_count() > 0);
         let valid = nulls.map(|nulls| mask_from(nulls.inner())).unwrap_or_default();
@@ -49,7 +47,12 @@ impl Column {
             .then(|| NullBuffer::new(BooleanBuffer::new(Buffer::from_vec(valid), 0, rows)));
         let statistics =
             Statistics { rows, nulls: nulls.as_ref().map_or(0, NullBuffer::null_count), bounds };
-        Self { statistics, nulls, encoding, values }
+        let size = size_of::<Self>()
+            + statistics.bounds.heap_size()
+            + nulls.as_ref().map_or(0, |nulls| nulls.buffer().capacity())
+            + size_of_val(&*values)
+            + values.heap_size();
+        Self { statistics, nulls, encoding, values, size }
     }
 
     /// What is known of the values without reading them.
@@ -64,9 +67,7 @@ impl Column {
 
     /// The bytes of memory that it holds.
     pub fn memory_size(&self) -> usize {
-        let nulls = self.nulls.as_ref().map_or(0, |nulls| nulls.buffer().capacity());
-        let values = size_of_val(&*self.values) + self.values.heap_size();
-        size_of::<Self>() + self.statistics.bounds.heap_size() + nulls + values
+        self.size
     }
 
     /// The selected rows.
@@ -114,11 +115,11 @@ impl Column {
 
     pub(crate) fn read(
         mut bytes: &[u8],
-        format: &ColumnarFormat,
+        plugged_in: &[Arc<dyn ColumnEncoding>],
         data_type: &DataType,
         rows: usize,
     ) -> Result<Self> {
-        let encoding = format.encoding(get_bytes(&mut bytes)?)?;
+        let encoding = find(get_bytes(&mut bytes)?, plugged_in)?;
         let bounds = Bounds::read(&mut bytes)?;
         let valid = get_vec(&mut bytes)?;
         ensure(

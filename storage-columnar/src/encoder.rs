@@ -4,16 +4,11 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::concat;
 use arrow::datatypes::{DataType, Schema};
 
-use crate::encoding::{DecimalFloat, Dictionary, FrameOfReference, Fsst, Plain};
-use crate::{
-    Column, ColumnEncoding, ColumnarError, ColumnarFormat, EncodedBatch, EncodedColumn, Result,
-    Summary, ordinal,
-};
+use crate::encoding::{Chooser, Plain, first_to_take};
+use crate::{Column, ColumnarError, ColumnarFormat, EncodedBatch, Result, Summary};
 
 /// Batches stop being gathered into a chunk at this size, long before 32-bit offsets overflow.
 const LARGEST_CHUNK: usize = 64 << 20;
-/// Numbers packed into more bits than this may do better in a dictionary.
-const WIDE_BITS: usize = 16;
 
 /// Cuts a stream of batches into encoded chunks of the format's size.
 #[derive(Debug)]
@@ -23,7 +18,7 @@ pub struct BatchEncoder {
     pending: Vec<RecordBatch>,
     pending_rows: usize,
     pending_size: usize,
-    text: Vec<Fsst>,
+    choosers: Vec<Chooser>,
     summary: Summary,
 }
 
@@ -32,7 +27,7 @@ impl BatchEncoder {
     pub fn new(format: Arc<ColumnarFormat>) -> Self {
         Self {
             joins: can_concat(&format.schema),
-            text: format.schema.fields().iter().map(|_| Fsst::default()).collect(),
+            choosers: format.schema.fields().iter().map(|_| Chooser::default()).collect(),
             format,
             pending: Vec::new(),
             pending_rows: 0,
@@ -82,14 +77,13 @@ impl BatchEncoder {
         if rows == 0 {
             return Ok(None);
         }
-        let (mut columns, mut arrays) = (Vec::with_capacity(self.text.len()), Vec::new());
-        for (index, text) in self.text.iter().enumerate() {
+        let (mut columns, mut arrays) = (Vec::with_capacity(self.choosers.len()), Vec::new());
+        for (index, chooser) in self.choosers.iter_mut().enumerate() {
             let parts = batches.iter().map(|batch| batch.columns().get(index).map(AsRef::as_ref));
             let array = concat(
                 &parts.collect::<Option<Vec<_>>>().ok_or(ColumnarError::MissingColumn(index))?,
             )?;
-            let (encoding, values) = self.choose(&array, text)?;
-            columns.push(Some(Box::new(Column::new(&array, encoding, values)?)));
+            columns.push(Some(Box::new(encode(&array, &self.format, chooser)?)));
             arrays.push(array);
         }
         let chunk = EncodedBatch::new(rows, columns);
@@ -101,19 +95,15 @@ impl BatchEncoder {
     pub fn into_summary(self) -> Summary {
         self.summary
     }
+}
 
-    fn choose(&self, array: &ArrayRef, text: &Fsst) -> Result<Chosen> {
-        let mut chosen = None;
-        if self.format.compressed {
-            chosen = first_to_take(array, self.format.encodings.iter().map(AsRef::as_ref))?;
-            if chosen.is_none() {
-                chosen = match ordinal::supports(array.data_type()) {
-                    true => choose_for_numbers(array)?,
-                    false => first_to_take(array, [&Dictionary as &dyn ColumnEncoding, text])?,
-                };
-            }
-        }
-        chosen.map_or_else(|| Ok((Plain.id(), Plain::keep(array)?)), Ok)
+fn encode(array: &ArrayRef, format: &ColumnarFormat, chooser: &mut Chooser) -> Result<Column> {
+    if !format.compressed {
+        return Column::new(array, Plain::keep(array)?);
+    }
+    match first_to_take(array, format.encodings.iter().map(AsRef::as_ref))? {
+        Some(chosen) => Column::new(array, chosen),
+        None => chooser.column(array),
     }
 }
 
@@ -127,33 +117,6 @@ pub fn can_concat(schema: &Schema) -> bool {
         DataType::RunEndEncoded(..) => false,
         _ => true,
     })
-}
-
-type Chosen = (&'static str, Box<dyn EncodedColumn>);
-
-fn first_to_take<'a>(
-    array: &ArrayRef,
-    encodings: impl IntoIterator<Item = &'a dyn ColumnEncoding>,
-) -> Result<Option<Chosen>> {
-    for encoding in encodings {
-        if let Some(values) = encoding.encode(array)? {
-            return Ok(Some((encoding.id(), values)));
-        }
-    }
-    Ok(None)
-}
-
-fn choose_for_numbers(array: &ArrayRef) -> Result<Option<Chosen>> {
-    let packed = first_to_take(array, [&DecimalFloat as &dyn ColumnEncoding, &FrameOfReference])?;
-    let bits =
-        packed.as_ref().map_or(usize::MAX, |(_, values)| values.heap_size() * 8 / array.len());
-    if bits > WIDE_BITS
-        && let Some(dictionary) = first_to_take(array, [&Dictionary as &dyn ColumnEncoding])?
-    {
-        return Ok(Some(dictionary));
-    }
-    // A plain array is read for nothing, so packing has to save an eighth.
-    Ok(packed.filter(|_| bits <= 7 * array.data_type().primitive_width().unwrap_or(1)))
 }
 
 /// About the bytes that the rows would take in an array of their own.

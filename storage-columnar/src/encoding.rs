@@ -1,26 +1,55 @@
 //! The ways to store one column of one chunk, one to a file.
 
+mod chooser;
 mod decimal_float;
 mod dictionary;
 mod frame_of_reference;
 mod fsst;
+mod nested;
 mod plain;
+mod text;
+mod words;
 
 use std::fmt::Debug;
+use std::sync::{Arc, LazyLock};
 
 use arrow::array::ArrayRef;
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::DataType;
 
-pub(crate) use self::decimal_float::DecimalFloat;
-pub(crate) use self::dictionary::Dictionary;
-pub(crate) use self::frame_of_reference::FrameOfReference;
-pub(crate) use self::fsst::Fsst;
+pub(crate) use self::chooser::{Chooser, Chosen, first_to_take};
+use self::decimal_float::DecimalFloat;
+use self::dictionary::Dictionary;
+use self::frame_of_reference::FrameOfReference;
+use self::fsst::Fsst;
+use self::nested::Nested;
 pub(crate) use self::plain::Plain;
+use self::words::Words;
 use crate::ordinal::{Ordinal, natives, unsupported, with_ordinal};
-use crate::{Result, Selection, Test};
+use crate::{ColumnarError, Result, Selection, Test};
 
-pub(crate) const DICTIONARY: &str = "dictionary";
+static BUILT_IN: LazyLock<[Arc<dyn ColumnEncoding>; 7]> = LazyLock::new(|| {
+    [
+        Arc::new(FrameOfReference),
+        Arc::new(Dictionary),
+        Arc::new(Words),
+        Arc::new(Fsst::default()),
+        Arc::new(DecimalFloat),
+        Arc::new(Nested),
+        Arc::new(Plain),
+    ]
+});
+
+/// The built-in or plugged-in encoding with this id.
+pub(crate) fn find<'a>(
+    id: &[u8],
+    plugged_in: &'a [Arc<dyn ColumnEncoding>],
+) -> Result<&'a dyn ColumnEncoding> {
+    let found = BUILT_IN.iter().chain(plugged_in).find(|encoding| encoding.id().as_bytes() == id);
+    found
+        .map(AsRef::as_ref)
+        .ok_or_else(|| ColumnarError::UnknownEncoding(String::from_utf8_lossy(id).into()))
+}
 
 /// A way to store a column. Those given to a [`ColumnarFormat`](crate::ColumnarFormat) are offered
 /// each chunk's column before the built-in ones.

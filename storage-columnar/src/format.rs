@@ -1,23 +1,13 @@
 use std::any::Any;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 use bytes::{Buf, Bytes};
 use charcloth_storage_core::{BlockCodec, BoxError, Chunk};
 
-use crate::encoding::{DecimalFloat, Dictionary, FrameOfReference, Fsst, Plain};
+use crate::encoding::find;
 use crate::wire::ensure;
 use crate::{Column, ColumnEncoding, ColumnarError, EncodedBatch, Result};
-
-static BUILT_IN: LazyLock<[Arc<dyn ColumnEncoding>; 5]> = LazyLock::new(|| {
-    [
-        Arc::new(FrameOfReference),
-        Arc::new(Dictionary),
-        Arc::new(Fsst::default()),
-        Arc::new(DecimalFloat),
-        Arc::new(Plain),
-    ]
-});
 
 /// How one table's rows are stored, and the codec of its blocks.
 ///
@@ -54,7 +44,7 @@ impl ColumnarFormat {
         encodings: impl IntoIterator<Item = Arc<dyn ColumnEncoding>>,
     ) -> Result<Self> {
         for encoding in encodings {
-            if self.encoding(encoding.id().as_bytes()).is_ok() {
+            if find(encoding.id().as_bytes(), &self.encodings).is_ok() {
                 return Err(ColumnarError::DuplicateEncoding(encoding.id().into()));
             }
             self.encodings.push(encoding);
@@ -86,23 +76,16 @@ impl ColumnarFormat {
         sections
     }
 
-    pub(crate) fn encoding(&self, id: &[u8]) -> Result<&dyn ColumnEncoding> {
-        let found =
-            BUILT_IN.iter().chain(&self.encodings).find(|encoding| encoding.id().as_bytes() == id);
-        found
-            .map(AsRef::as_ref)
-            .ok_or_else(|| ColumnarError::UnknownEncoding(String::from_utf8_lossy(id).into()))
-    }
-
     fn read(&self, sections: &[Option<Bytes>]) -> Result<EncodedBatch> {
         let [Some(header), columns @ ..] = sections else {
             return Err(ColumnarError::Corrupt("its row count was not read"));
         };
         ensure(columns.len() == self.schema.fields().len(), "it has the wrong number of columns")?;
         let rows = header.as_ref().try_get_u32_le()? as usize;
-        ensure(rows <= self.batch_size, "it has too many rows")?;
+        ensure((1..=self.batch_size).contains(&rows), "it has no rows or too many")?;
         let columns = columns.iter().zip(self.schema.fields()).map(|(section, field)| {
-            let read = |bytes| Column::read(bytes, self, field.data_type(), rows).map(Box::new);
+            let read =
+                |bytes| Column::read(bytes, &self.encodings, field.data_type(), rows).map(Box::new);
             section.as_deref().map(read).transpose()
         });
         Ok(EncodedBatch::new(rows, columns.collect::<Result<_>>()?))

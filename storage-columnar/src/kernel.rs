@@ -1,16 +1,22 @@
-//! The inner loops. They are plain Rust that the compiler vectorises, built once for the baseline
-//! processor and once for AVX2, and chosen at run time. All of the crate's `unsafe` is here.
+//! The inner loops. They are plain Rust that the compiler vectorises, built for the baseline
+//! processor, AVX2 and AVX-512, and chosen at run time. All of the crate's `unsafe` is here.
 
 #![allow(unsafe_code)]
 
 /// Builds a function for each processor that we choose between.
 macro_rules! vectorised {
     ($($function:item)*) => {$(
-        #[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"))]
+        #[multiversion::multiversion(targets(
+            // Processors that lack the last of these slow their clock for the others.
+            "x86_64+avx2+bmi1+bmi2+lzcnt+popcnt+avx512bw+avx512dq+avx512vl+avx512vpopcntdq+avx512vbmi2",
+            "x86_64+avx2+bmi1+bmi2+lzcnt+popcnt",
+        ))]
         $function
     )*};
 }
 
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 pub(crate) mod fold;
 pub(crate) mod mask;
 pub(crate) mod packed;
@@ -23,3 +29,6 @@ mod x86;
 use portable as arch;
 #[cfg(target_arch = "x86_64")]
 use x86 as arch;
+
+/// This many values are unpacked at a time, and stay in the nearest cache.
+const BLOCK: usize = 1024;

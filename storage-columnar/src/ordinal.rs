@@ -11,7 +11,7 @@ use crate::{ColumnarError, Result};
 
 pub(crate) trait Ordinal: ArrowNativeType {
     /// The ordinal at its own width, in which loops vectorise.
-    type Narrow: Copy + Ord + Into<i128> + num_traits::Bounded;
+    type Narrow: Copy + Ord + std::hash::Hash + Into<i128> + num_traits::Bounded;
 
     fn narrow(self) -> Self::Narrow;
 
@@ -143,11 +143,11 @@ pub fn append_valid(array: &dyn Array, out: &mut Vec<i64>) -> bool {
 /// The array of the values that have these ordinals.
 pub fn to_array(
     data_type: &DataType,
-    ordinals: &[i128],
+    ordinals: &[impl Into<i128> + Copy],
     nulls: Option<NullBuffer>,
 ) -> Result<ArrayRef> {
     with_ordinal!(data_type, T => {
-        build(data_type, ordinals.iter().map(|&o| T::from_ordinal(o)).collect(), nulls)
+        build(data_type, ordinals.iter().map(|&o| T::from_ordinal(o.into())).collect(), nulls)
     })
     .ok_or_else(|| unsupported(data_type))?
 }

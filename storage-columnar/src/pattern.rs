@@ -1,4 +1,10 @@
+use std::cmp::Reverse;
+
 use memchr::memmem::Finder;
+
+use crate::Mask;
+use crate::selection::empty_mask;
+use crate::strings::Joined;
 
 /// A `LIKE` pattern whose only wildcard is `%`.
 #[derive(Debug, Clone)]
@@ -31,12 +37,34 @@ impl Pattern {
         rest.and_then(|rest| self.middle.iter().try_fold(rest, after)).is_some()
     }
 
-    /// The longest text that every match holds.
-    pub(crate) fn longest_part(&self) -> &[u8] {
-        let parts = self.middle.iter().map(Finder::needle).chain([&self.suffix[..]]);
-        parts.fold(
-            &self.prefix[..],
-            |longest, part| if part.len() > longest.len() { part } else { longest },
-        )
+    /// The texts that every match holds, the longest first.
+    pub(crate) fn parts(&self) -> Vec<&[u8]> {
+        let middle = self.middle.iter().map(Finder::needle);
+        let mut parts: Vec<_> = middle.chain([&self.prefix[..], &self.suffix]).collect();
+        parts.retain(|part| !part.is_empty());
+        parts.sort_by_key(|part| Reverse(part.len()));
+        parts
+    }
+
+    /// Whether a match need only hold its one part, anywhere.
+    pub(crate) fn is_one_needle(&self) -> bool {
+        self.prefix.is_empty() && self.middle.len() == 1 && self.suffix.is_empty()
+    }
+
+    /// Marks the matches. One search through all the strings costs far less than one in each.
+    pub(crate) fn mark(&self, strings: &Joined) -> Mask {
+        let mut mask = empty_mask(strings.len());
+        let finder = Finder::new(self.parts().first().copied().unwrap_or_default());
+        let mut row = 0;
+        while row < strings.len() {
+            let from = strings.starts[row] as usize;
+            let Some(found) = finder.find(&strings.bytes[from..]) else { break };
+            let end = from + found + finder.needle().len();
+            row +=
+                strings.starts[row + 1..].iter().take_while(|&&next| (next as usize) < end).count();
+            mask[row / 64] |= u64::from(self.matches(strings.get(row))) << (row % 64);
+            row += 1;
+        }
+        mask
     }
 }

@@ -112,7 +112,12 @@ impl<K: Successor> Ranges<K> {
         self.edges.partition_point(|edge| edge.borrow() <= key)
     }
 
-    fn is_inside_after(&self, edges: usize) -> bool {
+    pub(crate) fn edges(&self) -> &[K] {
+        &self.edges
+    }
+
+    /// Whether the keys that are above just this many edges are in the set.
+    pub(crate) fn is_inside_after(&self, edges: usize) -> bool {
         self.starts_inside ^ (edges % 2 == 1)
     }
 }

@@ -67,7 +67,7 @@ impl Selection {
 
     /// The selected rows, ascending.
     pub fn rows(&self) -> &[u32] {
-        self.rows.get_or_init(|| kernel::mask::set_bits(&self.mask, self.count))
+        self.rows.get_or_init(|| kernel::mask::set_bits(&self.mask))
     }
 
     /// The first `count` selected rows.
@@ -114,13 +114,28 @@ impl Selection {
         Ok(filter(array, &BooleanArray::new(bits, None))?)
     }
 
+    /// `nulls` must be backed by whole words.
     pub(crate) fn take_nulls(&self, nulls: &NullBuffer) -> Option<NullBuffer> {
         if self.is_all() {
             return Some(nulls.clone());
         }
-        let rows = self.rows();
-        let valid = BooleanBuffer::collect_bool(rows.len(), |i| nulls.is_valid(rows[i] as usize));
+        let valid = kernel::mask::extract(nulls.buffer().typed_data(), &self.mask);
+        let valid = BooleanBuffer::new(Buffer::from_vec(valid), 0, self.count);
         Some(NullBuffer::new(valid)).filter(|nulls| nulls.null_count() > 0)
+    }
+
+    /// The items of the selected rows, given where each row's start and where the last's end.
+    pub(crate) fn of_items(&self, starts: &[u32]) -> Self {
+        let mut items = Self::all(starts[self.len] as usize);
+        if !self.is_all() {
+            let mut mask = empty_mask(items.len);
+            for &row in self.rows() {
+                let (start, end) = (starts[row as usize], starts[row as usize + 1]);
+                kernel::mask::set_range(&mut mask, start as usize, end as usize);
+            }
+            items.retain(&mask);
+        }
+        items
     }
 
     fn update(&mut self, change: impl FnOnce(&mut [u64])) {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ordinal::{self, Ordinal, with_ordinal};
 use crate::ranges::past_prefix;
-use crate::wire::{get_vec, put_slice};
+use crate::wire::{ensure, get_vec, put_slice};
 use crate::{ColumnarError, Result, kernel, strings};
 
 /// String bounds are cut to this many bytes.
@@ -131,7 +131,7 @@ impl Bounds {
     }
 
     pub(crate) fn read(input: &mut &[u8]) -> Result<Self> {
-        Ok(match input.try_get_u8()? {
+        let bounds = match input.try_get_u8()? {
             0 => Self::Unknown,
             1 => Self::Ordinals {
                 min: input.try_get_i128_le()?,
@@ -140,6 +140,8 @@ impl Bounds {
             },
             2 => Self::Strings { min: get_vec(input)?, max: get_vec(input)? },
             _ => return Err(ColumnarError::Corrupt("its bounds are of an unknown kind")),
-        })
+        };
+        let is_reversed = matches!(bounds, Self::Ordinals { min, max, .. } if min > max);
+        ensure(!is_reversed, "its bounds are reversed").map(|()| bounds)
     }
 }

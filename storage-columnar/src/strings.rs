@@ -37,17 +37,34 @@ pub(crate) fn unsupported(data_type: &DataType) -> ColumnarError {
     ColumnarError::wrong_type("text or binary", data_type)
 }
 
-/// An array of `data_type` over strings that lie end to end. No layout copies them.
-pub(crate) fn build(
-    data_type: &DataType,
-    offsets: OffsetBuffer<i32>,
-    bytes: Vec<u8>,
-    nulls: Option<NullBuffer>,
-) -> Result<ArrayRef> {
-    let bytes = Buffer::from_vec(bytes);
-    let array: ArrayRef = match data_type.is_string() {
-        true => Arc::new(StringArray::try_new(offsets, bytes, nulls)?),
-        false => Arc::new(BinaryArray::try_new(offsets, bytes, nulls)?),
-    };
-    Ok(cast(&array, data_type)?)
+/// Strings that lie end to end.
+pub(crate) struct Joined {
+    /// Where each starts, and where the last ends. They ascend, and fit in 31 bits.
+    pub(crate) starts: Vec<u32>,
+    pub(crate) bytes: Vec<u8>,
+}
+
+impl Joined {
+    pub(crate) fn get(&self, row: usize) -> &[u8] {
+        &self.bytes[self.starts[row] as usize..self.starts[row + 1] as usize]
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        self.starts.len() - 1
+    }
+
+    /// No layout copies the bytes.
+    pub(crate) fn into_array(
+        self,
+        data_type: &DataType,
+        nulls: Option<NullBuffer>,
+    ) -> Result<ArrayRef> {
+        let offsets = OffsetBuffer::new(Buffer::from_vec(self.starts).into());
+        let bytes = Buffer::from_vec(self.bytes);
+        let array: ArrayRef = match data_type.is_string() {
+            true => Arc::new(StringArray::try_new(offsets, bytes, nulls)?),
+            false => Arc::new(BinaryArray::try_new(offsets, bytes, nulls)?),
+        };
+        Ok(cast(&array, data_type)?)
+    }
 }

@@ -1,12 +1,13 @@
 use std::sync::Arc;
 
-use arrow::array::Array;
+use arrow::array::{Array, AsArray, StringViewArray};
 use arrow::datatypes::DataType;
 use num_traits::Bounded;
 
 use crate::kernel::mask::{mark, mark_each};
 use crate::ordinal::{self, Ordinal, with_ordinal};
 use crate::selection::empty_mask;
+use crate::strings::Joined;
 use crate::{Bounds, Mask, Pattern, Ranges, Result, Sieve, strings};
 
 /// Up to this many edges are each compared with every value, faster than searching among them.
@@ -25,6 +26,17 @@ pub enum Test {
     Like(Box<Pattern>),
     /// The text does not match the pattern.
     NotLike(Box<Pattern>),
+}
+
+/// What a search for some texts tells of a test on strings.
+#[derive(Default)]
+pub(crate) struct Telltale<'a> {
+    /// None is empty.
+    pub(crate) texts: Vec<&'a [u8]>,
+    /// The outcome for every string that lacks any of them.
+    pub(crate) others_pass: bool,
+    /// Whether there is one, and every string that holds it has the other outcome.
+    pub(crate) decides: bool,
 }
 
 impl Test {
@@ -50,6 +62,10 @@ impl Test {
             Self::Sifted(sieve) => with_ordinal!(data_type, T => {
                 sieve.lookup().mark(&ordinal::natives::<T>(array), &mut mask, |value| value.ordinal() as u64);
             }),
+            Self::Strings(set) if *data_type == DataType::Utf8View => {
+                mark_views(array.as_string_view(), set, &mut mask);
+                Some(())
+            }
             _ => {
                 return self.evaluate_strings(
                     &strings::of(array).ok_or_else(|| strings::unsupported(data_type))?,
@@ -59,7 +75,7 @@ impl Test {
         marked.map(|()| mask).ok_or_else(|| ordinal::unsupported(data_type))
     }
 
-    pub(crate) fn evaluate_strings(&self, strings: &[&[u8]]) -> Result<Mask> {
+    fn evaluate_strings(&self, strings: &[&[u8]]) -> Result<Mask> {
         let mut mask = empty_mask(strings.len());
         match self {
             Self::Strings(set) => mark_each(strings, &mut mask, |value| set.contains(value)),
@@ -74,15 +90,31 @@ impl Test {
         Ok(mask)
     }
 
-    /// Some text, and the outcome for every string that does not hold it.
-    pub(crate) fn telltale(&self) -> Option<(&[u8], bool)> {
-        let telltale = match self {
-            Self::Strings(set) => set.common_prefix(),
-            Self::Like(pattern) => Some((pattern.longest_part(), false)),
-            Self::NotLike(pattern) => Some((pattern.longest_part(), true)),
-            Self::Ordinals(_) | Self::Sifted(_) => None,
-        };
-        telltale.filter(|(text, _)| !text.is_empty())
+    /// The bits past the last string mean nothing.
+    pub(crate) fn evaluate_joined(&self, strings: &Joined) -> Result<Mask> {
+        match self {
+            Self::Like(pattern) => Ok(pattern.mark(strings)),
+            Self::NotLike(pattern) => Ok(pattern.mark(strings).iter().map(|word| !word).collect()),
+            _ => self
+                .evaluate_strings(&Vec::from_iter((0..strings.len()).map(|row| strings.get(row)))),
+        }
+    }
+
+    pub(crate) fn telltale(&self) -> Telltale<'_> {
+        match self {
+            Self::Like(pattern) | Self::NotLike(pattern) => Telltale {
+                texts: pattern.parts(),
+                others_pass: matches!(self, Self::NotLike(_)),
+                decides: pattern.is_one_needle(),
+            },
+            Self::Strings(set) => match set.common_prefix() {
+                Some((text @ [_, ..], others_pass)) => {
+                    Telltale { texts: vec![text], others_pass, decides: false }
+                }
+                _ => Telltale::default(),
+            },
+            Self::Ordinals(_) | Self::Sifted(_) => Telltale::default(),
+        }
     }
 
     /// The outcome for every value within `bounds`, if it is the same for all.
@@ -115,5 +147,20 @@ fn mark_ordinals<T: Ordinal>(values: &[T], set: &Ranges<i128>, mask: &mut [u64])
     for range in edges.chunks(2) {
         let (first, last) = (narrow(range[0]), range.get(1).map_or(max, |end| narrow(end - 1)));
         mark(values, mask, move |value| (first <= value.narrow()) & (value.narrow() <= last));
+    }
+}
+
+/// A view begins with its string's first four bytes, which most often settle the matter.
+fn mark_views(array: &StringViewArray, set: &Ranges<Vec<u8>>, mask: &mut [u64]) {
+    let head = |edge: &Vec<u8>| std::array::from_fn(|place| *edge.get(place).unwrap_or(&0));
+    let heads = Vec::from_iter(set.edges().iter().map(head).map(u32::from_be_bytes));
+    for (row, &view) in array.views().iter().enumerate() {
+        let head = ((view >> 32) as u32).swap_bytes();
+        let passed = heads.partition_point(|&edge| edge < head);
+        let passes = match heads.get(passed) == Some(&head) {
+            true => set.contains(array.value(row).as_bytes()),
+            false => set.is_inside_after(passed),
+        };
+        mask[row / 64] |= u64::from(passes) << (row % 64);
     }
 }

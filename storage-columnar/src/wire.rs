@@ -1,5 +1,7 @@
 //! Length-prefixed slices, the one compound value that stored columns are made of.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use bytemuck::Pod;
 use bytes::{Buf, BufMut};
 
@@ -18,11 +20,14 @@ pub(crate) fn get_bytes<'a>(input: &mut &'a [u8]) -> Result<&'a [u8]> {
 pub(crate) fn get_vec<T: Pod>(input: &mut &[u8]) -> Result<Vec<T>> {
     let bytes = get_bytes(input)?;
     ensure(bytes.len() % size_of::<T>() == 0, "a value is cut short")?;
-    let mut values = vec![T::zeroed(); bytes.len() / size_of::<T>()];
-    bytemuck::cast_slice_mut(&mut values).copy_from_slice(bytes);
-    Ok(values)
+    Ok(bytes.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned).collect())
 }
 
 pub(crate) fn ensure(holds: bool, fault: &'static str) -> Result<()> {
     holds.then_some(()).ok_or(ColumnarError::Corrupt(fault))
+}
+
+/// Calls a library's decoder, which asserts where it finds that bytes are not what it wrote.
+pub(crate) fn distrusting<T>(decode: impl FnOnce() -> T) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(decode)).map_err(|_| ColumnarError::Corrupt("it does not decode"))
 }

@@ -203,8 +203,18 @@ fn values(rng: &mut TestRng, data_type: &DataType, len: usize) -> ArrayRef {
         ordinal::to_array(data_type, &ordinals(rng, data_type, len), None).expect("an ordinal type")
     } else if data_type.is_string() {
         let words = pick(rng, &[2, 6, 40]);
+        // More than a table of symbols holds, so that a vocabulary does better.
+        let vocabulary = rng.random_bool(0.3).then(|| {
+            let word = |_| {
+                format!("{}{:x} ", pick(rng, &WORDS), rng.random::<u64>() >> pick(rng, &[0, 20]))
+            };
+            Vec::from_iter((0..300).map(word))
+        });
+        let pieces = vocabulary
+            .as_ref()
+            .map_or(WORDS.to_vec(), |all| all.iter().map(String::as_str).chain(WORDS).collect());
         let text =
-            |_| (0..rng.random_range(0..=words)).map(|_| pick(rng, &WORDS)).collect::<String>();
+            |_| (0..rng.random_range(0..=words)).map(|_| pick(rng, &pieces)).collect::<String>();
         Arc::new(StringArray::from_iter_values((0..len).map(text)))
     } else if strings::supports(data_type) {
         let longest = pick(rng, &[3, 80]);

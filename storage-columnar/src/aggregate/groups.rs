@@ -1,92 +1,16 @@
-use std::borrow::Cow;
-
-use arrow::array::{Array, ArrayRef, UInt32Array};
+use arrow::array::{Array, ArrayRef, Float64Array};
 use arrow::buffer::NullBuffer;
-use arrow::compute::take;
 
-use crate::distinct::Distinct;
-use crate::function::{codes_with_nulls, entries_with_nulls};
-use crate::kernel::fold::{combine, count_and_sum, reduce, scatter};
-use crate::{Coded, EncodedBatch, Memo, Result, Selection};
+use super::key::{Domain, Key};
+use crate::kernel::fold::{Summand, combine, count_and_sum, count_runs, map, reduce, scatter, sum};
+use crate::kernel::mask::select;
+use crate::selection::mask_from;
+use crate::{EncodedBatch, Result, Selection};
 
 /// With few groups, neighbouring rows would wait for each other's sums, so each group gets this many
 /// totals, and rows take them in turn.
-const LANES: usize = 4;
+const LANES: u32 = 4;
 const MOST_SLOTS_WITH_LANES: usize = 64;
-
-/// What rows are grouped by.
-#[derive(Debug, Clone)]
-pub enum Key {
-    /// A column's value.
-    Column(usize),
-    /// The result of the caller's function.
-    Computed(Memo),
-}
-
-/// What a key's codes stand for in one chunk.
-enum Domain<'a> {
-    /// The entries of a column, and null after them if it has any.
-    Entries(&'a dyn Coded, usize),
-    Values(ArrayRef),
-}
-
-impl Key {
-    /// The columns that it reads.
-    pub fn columns(&self) -> &[usize] {
-        match self {
-            Self::Column(column) => std::slice::from_ref(column),
-            Self::Computed(memo) => memo.function.columns(),
-        }
-    }
-
-    /// A code for each selected row.
-    fn codes<'a>(
-        &mut self,
-        chunk: &'a EncodedBatch,
-        selection: &Selection,
-    ) -> Result<(Vec<u32>, Domain<'a>)> {
-        let values = match self {
-            Self::Column(column) => {
-                let column = chunk.column(*column)?;
-                if let Some(coded) = column.coded() {
-                    let size = coded.entry_count() + usize::from(column.valid().is_some());
-                    return Ok((
-                        codes_with_nulls(column, coded, selection)?,
-                        Domain::Entries(coded, size),
-                    ));
-                }
-                column.decode(selection)?
-            }
-            Self::Computed(memo) => match memo.look_up(chunk, selection)? {
-                Some((places, results)) => return Ok((places, Domain::Values(results))),
-                None => memo.function.evaluate_selected(chunk, selection)?,
-            },
-        };
-        Ok(match Distinct::of(&values, values.len() / 2) {
-            Some(distinct) => {
-                let values = distinct.values(&values)?;
-                (distinct.codes, Domain::Values(values))
-            }
-            None => ((0..values.len() as u32).collect(), Domain::Values(values)),
-        })
-    }
-}
-
-impl Domain<'_> {
-    fn size(&self) -> usize {
-        match self {
-            Self::Entries(_, size) => *size,
-            Self::Values(values) => values.len(),
-        }
-    }
-
-    fn values(&self, codes: Vec<u32>) -> Result<ArrayRef> {
-        match self {
-            Self::Entries(coded, _) => entries_with_nulls(*coded, &codes),
-            Self::Values(values) => Ok(take(values, &UInt32Array::from(codes), None)?),
-        }
-    }
-}
 
 /// The groups among the selected rows of one chunk.
 ///
@@ -94,8 +18,9 @@ impl Domain<'_> {
 /// have rows.
 #[derive(Debug, Clone)]
 pub struct Groups {
-    /// Each row's slot times `lanes`, plus its lane. Empty when all rows are one group.
-    cells: Vec<u32>,
+    /// Each row's slot times `lanes`, plus its lane. `None` when all rows are one group.
+    cells: Option<Vec<u32>>,
+    rows: usize,
     lanes: usize,
     slot_count: usize,
     occupied: Vec<u32>,
@@ -122,31 +47,16 @@ impl Groups {
         let slot_count = domains.iter().map(Domain::size).fold(1, usize::saturating_mul);
         if slot_count > Self::MOST_SLOTS {
             let values = domains.iter().zip(codes).map(|(domain, codes)| domain.values(codes));
-            return Ok((
-                Self::of_slots((0..rows as u32).collect(), rows, summed),
-                values.collect::<Result<_>>()?,
-            ));
+            let groups = Self::of_slots((0..rows as u32).collect(), rows, rows, summed);
+            return Ok((groups, values.collect::<Result<_>>()?));
         }
         let mut digits = codes.into_iter().zip(&domains);
-        let Some((mut slots, _)) = digits.next() else {
-            let whole = Self {
-                cells: Vec::new(),
-                lanes: 1,
-                slot_count,
-                occupied: vec![0],
-                counts: vec![rows as i64],
-                sums: summed
-                    .iter()
-                    .map(|values| vec![reduce(values, 0, i64::wrapping_add)])
-                    .collect(),
-            };
-            return Ok((whole, Vec::new()));
-        };
+        let mut slots = digits.next().map_or(vec![0], |(codes, _)| codes);
         for (codes, domain) in digits {
             let size = domain.size() as u32;
             combine(&mut slots, &codes, move |slot, code| slot * size + code);
         }
-        let groups = Self::of_slots(slots, slot_count, summed);
+        let groups = Self::of_slots(slots, slot_count, rows, summed);
         let mut stride = slot_count as u32;
         let values = domains.iter().map(|domain| {
             let size = domain.size() as u32;
@@ -157,48 +67,69 @@ impl Groups {
         Ok((groups, values))
     }
 
-    fn of_slots(mut cells: Vec<u32>, slot_count: usize, summed: &[&[i64]]) -> Self {
-        let lanes = if slot_count <= MOST_SLOTS_WITH_LANES { LANES } else { 1 };
-        if lanes > 1 {
-            for (row, cell) in (0..cells.len() as u32).zip(&mut cells) {
-                *cell = *cell * LANES as u32 + row % LANES as u32;
+    /// One slot may stand for all the rows.
+    fn of_slots(mut cells: Vec<u32>, slot_count: usize, rows: usize, summed: &[&[i64]]) -> Self {
+        let is_one = cells.first() == cells.last() && count_runs(&cells) == 1;
+        let occupied = if is_one { vec![cells[0]] } else { (0..slot_count as u32).collect() };
+        let has_lanes = !is_one && slot_count <= MOST_SLOTS_WITH_LANES;
+        if has_lanes {
+            let lanes: [u32; 256] = std::array::from_fn(|row| row as u32 % LANES);
+            for cells in cells.chunks_mut(lanes.len()) {
+                combine(cells, &lanes, |slot, lane| slot * LANES + lane);
             }
         }
         let mut groups = Self {
-            cells,
-            lanes,
+            cells: (!is_one).then_some(cells),
+            rows,
+            lanes: if has_lanes { LANES as usize } else { 1 },
             slot_count,
-            occupied: Vec::new(),
+            occupied,
             counts: Vec::new(),
             sums: Vec::new(),
         };
         for columns in summed.chunks(3).chain(summed.is_empty().then_some(summed)) {
-            let mut totals = vec![[0; 4]; groups.cell_count()];
-            match *columns {
-                [] => count_and_sum(&mut totals, &groups.cells, []),
-                [a] => count_and_sum(&mut totals, &groups.cells, [a]),
-                [a, b] => count_and_sum(&mut totals, &groups.cells, [a, b]),
-                [a, b, c, ..] => count_and_sum(&mut totals, &groups.cells, [a, b, c]),
-            }
-            let total = |slot: u32, figure: usize| {
-                let cells = &totals[slot as usize * lanes..][..lanes];
-                cells.iter().fold(0i64, |total, cell| total.wrapping_add(cell[figure]))
-            };
-            if groups.occupied.is_empty() {
-                groups.occupied =
-                    (0..slot_count as u32).filter(|&slot| total(slot, 0) > 0).collect();
-            }
-            let mut figures = (0..=columns.len())
-                .map(|figure| groups.occupied.iter().map(|&slot| total(slot, figure)).collect());
-            groups.counts = figures.next().unwrap_or_default();
-            groups.sums.extend(figures);
+            let mut totals = groups.totals(columns);
+            let mut counts = totals.iter().map(|&(count, _)| count);
+            groups.occupied.retain(|_| counts.next() > Some(0));
+            totals.retain(|&(count, _)| count > 0);
+            groups.counts = totals.iter().map(|&(count, _)| count).collect();
+            let sums = |column: usize| totals.iter().map(|(_, sums)| sums[column]).collect();
+            groups.sums.extend((0..columns.len()).map(sums));
         }
         groups
     }
 
-    /// Room for every cell and a spare one, as a power of two.
+    /// The rows of each group, and its sums of up to three columns.
+    fn totals<T: Summand>(&self, columns: &[&[T]]) -> Vec<(i64, [T; 3])> {
+        let Some(cells) = &self.cells else {
+            let sum =
+                |column: usize| columns.get(column).map_or(T::default(), |values| sum(values));
+            return vec![(self.rows as i64, std::array::from_fn(sum))];
+        };
+        let mut totals = vec![Default::default(); self.cell_count()];
+        match *columns {
+            [] => count_and_sum(&mut totals, cells, []),
+            [a] => count_and_sum(&mut totals, cells, [a]),
+            [a, b] => count_and_sum(&mut totals, cells, [a, b]),
+            [a, b, c, ..] => count_and_sum(&mut totals, cells, [a, b, c]),
+        }
+        self.merged(&totals, |(count, sums), (more, others)| {
+            (count + more, std::array::from_fn(|column| sums[column].plus(others[column])))
+        })
+    }
+
+    /// One total for each group, out of those of its lanes.
+    fn merged<T: Copy>(&self, totals: &[T], merge: impl Fn(T, T) -> T) -> Vec<T> {
+        let total = |&slot: &u32| {
+            let lanes = &totals[slot as usize * self.lanes..][..self.lanes];
+            lanes[1..].iter().fold(lanes[0], |total, &lane| merge(total, lane))
+        };
+        self.occupied.iter().map(total).collect()
+    }
+
+    /// Room for every cell, as a power of two.
     fn cell_count(&self) -> usize {
-        (self.slot_count * self.lanes + 1).next_power_of_two()
+        (self.slot_count * self.lanes).next_power_of_two()
     }
 
     /// The number of rows in each group.
@@ -208,25 +139,39 @@ impl Groups {
 
     /// The place of each selected row's group.
     pub fn of_rows(&self) -> Vec<usize> {
-        if self.cells.is_empty() {
-            return vec![0; self.counts.iter().sum::<i64>() as usize];
-        }
+        let Some(cells) = &self.cells else { return vec![0; self.rows] };
         let mut places = vec![0; self.slot_count * self.lanes];
         for (place, &slot) in self.occupied.iter().enumerate() {
             places[slot as usize * self.lanes..][..self.lanes].fill(place);
         }
-        self.cells.iter().map(|&cell| places[cell as usize]).collect()
+        map(cells, |cell| places[cell as usize])
     }
 
-    /// The same groups, with the null rows moved to a spare slot.
-    pub(super) fn without(&self, nulls: Option<&NullBuffer>) -> Cow<'_, Self> {
-        let Some(nulls) = nulls else { return Cow::Borrowed(self) };
-        let mut groups = self.clone();
-        groups.cells.resize(nulls.len(), 0);
-        let spare = (self.slot_count * self.lanes) as u32;
-        (!nulls.inner()).set_indices().for_each(|row| groups.cells[row] = spare);
-        groups.counts = groups.scatter(&groups.cells, 0, |count, _| count + 1, i64::wrapping_add);
-        Cow::Owned(groups)
+    /// The number and the sum of each group's values that are not null, given one for each row.
+    pub fn sum_floats(&self, values: &Float64Array) -> (Vec<i64>, Vec<f64>) {
+        match values.nulls().filter(|nulls| nulls.null_count() > 0) {
+            Some(nulls) => {
+                let valid = mask_from(nulls.inner());
+                self.among(&valid, nulls).count_and_sum(Some(&select(values.values(), &valid)))
+            }
+            None => self.count_and_sum(Some(values.values())),
+        }
+    }
+
+    /// The same groups with only the rows that are `valid`, which may leave some empty.
+    pub(super) fn among(&self, valid: &[u64], nulls: &NullBuffer) -> Self {
+        Self {
+            cells: self.cells.as_ref().map(|cells| select(cells, valid)),
+            rows: nulls.len() - nulls.null_count(),
+            occupied: self.occupied.clone(),
+            counts: Vec::new(),
+            sums: Vec::new(),
+            ..*self
+        }
+    }
+
+    pub(super) fn count_and_sum<T: Summand>(&self, values: Option<&[T]>) -> (Vec<i64>, Vec<T>) {
+        self.totals(values.as_slice()).into_iter().map(|(count, [sum, ..])| (count, sum)).unzip()
     }
 
     /// Folds the values of each group's rows. `op` is associative, and `start` its identity.
@@ -236,25 +181,9 @@ impl Groups {
         start: i64,
         op: impl Fn(i64, i64) -> i64 + Copy,
     ) -> Vec<i64> {
-        match self.cells.is_empty() {
-            true => vec![reduce(values, start, op)],
-            false => self.scatter(values, start, op, op),
-        }
-    }
-
-    fn scatter<T: Copy>(
-        &self,
-        values: &[T],
-        start: i64,
-        add: impl Fn(i64, T) -> i64,
-        merge: impl Fn(i64, i64) -> i64,
-    ) -> Vec<i64> {
+        let Some(cells) = &self.cells else { return vec![reduce(values, start, op)] };
         let mut totals = vec![start; self.cell_count()];
-        scatter(&mut totals, &self.cells, values, add);
-        let lanes = |slot: u32| &totals[slot as usize * self.lanes..][..self.lanes];
-        self.occupied
-            .iter()
-            .map(|&slot| lanes(slot).iter().fold(start, |a, &b| merge(a, b)))
-            .collect()
+        scatter(&mut totals, cells, values, op);
+        self.merged(&totals, op)
     }
 }

@@ -23,7 +23,7 @@ pub(crate) struct Dictionary;
 
 impl ColumnEncoding for Dictionary {
     fn id(&self) -> &'static str {
-        super::DICTIONARY
+        "dictionary"
     }
 
     fn encode(&self, array: &ArrayRef) -> Result<Option<Box<dyn EncodedColumn>>> {
@@ -43,7 +43,10 @@ impl ColumnEncoding for Dictionary {
     ) -> Result<Box<dyn EncodedColumn>> {
         let codes = Codes::read(&mut bytes, len)?;
         let values = Values::read(bytes, data_type)?;
-        ensure(codes.max() < values.array.len() as u64, "a code is outside its dictionary")?;
+        ensure(
+            codes.max() < values.array.len().min(len) as u64,
+            "a code is outside its dictionary",
+        )?;
         Ok(boxed(Entries { values, codes }))
     }
 }

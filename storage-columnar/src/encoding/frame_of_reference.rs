@@ -153,8 +153,10 @@ impl EncodedColumn for Numbers {
                 codes.retain_ranges(&set.to_codes(codes.max(), ordinal, first_code), selection);
             }
             Test::Sifted(sieve) => {
-                let lookup = Lookup { base: *base as u32, step: *step as u32, ..sieve.lookup() };
-                codes.retain_looked_up(lookup, selection);
+                for lookup in sieve.lookups() {
+                    let lookup = Lookup { base: *base as u32, step: *step as u32, ..lookup };
+                    codes.retain_looked_up(lookup, selection);
+                }
             }
             _ => super::retain_decoded(self, test, selection)?,
         }

@@ -1,28 +1,27 @@
 //! Strings that seldom repeat, compressed one by one so that each can be read alone.
 
-use std::cell::LazyCell;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
 use arrow::array::ArrayRef;
-use arrow::buffer::{NullBuffer, OffsetBuffer};
 use arrow::datatypes::DataType;
 use fsst::Compressor;
 
-use super::{ColumnEncoding, EncodedColumn, boxed};
+use super::text::{Compressed, TEXT_SIZES};
+use super::{ColumnEncoding, EncodedColumn};
 use crate::codes::Codes;
-
 use crate::kernel::symbols::{Symbols, compress};
 use crate::selection::empty_mask;
+use crate::strings::Joined;
 use crate::wire::{ensure, get_vec, put_slice};
-use crate::{Mask, Result, Selection, Test, strings};
+use crate::{Mask, Result, Selection, strings};
 
-/// Less text does not pay for its symbols, and more would overflow 32-bit offsets.
-const TEXT_SIZES: std::ops::Range<usize> = 4096..1 << 30;
 /// Symbols are learnt again once they compress this much worse than they first did.
 const DRIFT: f64 = 1.1;
-/// Searching all the codes beats decoding the selected rows if at least one row in this many is.
-const SEARCHED_SHARE: usize = 16;
+/// If a needle may begin in more than one row in this many, its ends are searched for too.
+const COMMON_SHARE: usize = 16;
+/// The lengths of those ends.
+const ENDS: [usize; 2] = [3, 6];
 
 /// Learning symbols costs more than using them, so each column has an `Fsst` that keeps its last.
 #[derive(Default)]
@@ -71,13 +70,7 @@ impl ColumnEncoding for Fsst {
         let codes = codes.clone();
         let lengths: Vec<_> = strings.iter().map(|string| string.len() as u32).collect();
         let (code_counts, lengths) = (Codes::new(&code_counts), Codes::new(&lengths));
-        Ok(Some(boxed(Text {
-            data_type: array.data_type().clone(),
-            symbols,
-            codes,
-            code_counts,
-            lengths,
-        })))
+        Ok(Some(Text { symbols, codes, code_counts, lengths }.into_column(array.data_type())))
     }
 
     fn read(
@@ -89,17 +82,14 @@ impl ColumnEncoding for Fsst {
         let input = &mut bytes;
         let (symbols, codes) = (Symbols::read(input)?, get_vec(input)?);
         let (code_counts, lengths) = (Codes::read(input, len)?, Codes::read(input, len)?);
-        let text = Text { data_type: data_type.clone(), symbols, codes, code_counts, lengths };
-        let starts = text.code_starts(len);
-        let whole = starts.is_sorted() && starts.last() == Some(&(text.codes.len() as u32));
-        ensure(whole, "its strings do not cover its codes")?;
-        Ok(boxed(text))
+        let end = code_counts.starts(&Selection::all(len))?[len];
+        ensure(end as usize == codes.len(), "its strings do not cover its codes")?;
+        Ok(Text { symbols, codes, code_counts, lengths }.into_column(data_type))
     }
 }
 
 #[derive(Debug)]
 struct Text {
-    data_type: DataType,
     symbols: Symbols,
     /// The codes of all rows, end to end.
     codes: Vec<u8>,
@@ -109,17 +99,8 @@ struct Text {
 }
 
 impl Text {
-    /// Where each row's codes start, and where the last's end.
-    fn code_starts(&self, len: usize) -> Vec<u32> {
-        let counts = self.code_counts.gather(&Selection::all(len), |count| count as u32);
-        let mut starts = Vec::with_capacity(len + 1);
-        let mut end = 0u32;
-        starts.push(end);
-        starts.extend(counts.iter().map(|&count| {
-            end = end.wrapping_add(count);
-            end
-        }));
-        starts
+    fn code_starts(&self, selection: &Selection) -> Result<Vec<u32>> {
+        self.code_counts.starts(&Selection::all(selection.chunk_len()))
     }
 
     fn selected_codes(&self, selection: &Selection, starts: &[u32]) -> Vec<u8> {
@@ -141,12 +122,12 @@ impl Text {
         codes
     }
 
-    /// The rows that may hold `needle`.
-    fn candidates(&self, needle: &[u8], starts: &[u32]) -> Mask {
+    /// The rows that have these places among the codes.
+    fn rows_at(places: Vec<u32>, starts: &[u32]) -> Mask {
         const STRIDE: usize = 32;
         let mut rows = empty_mask(starts.len() - 1);
         let mut row = 0;
-        for place in self.symbols.search(&self.codes, needle) {
+        for place in places {
             // Counting the rows passed, many at a time, has no branch to guess wrong.
             while let Some(ends) = starts[row + 1..].first_chunk::<STRIDE>() {
                 let passed =
@@ -164,62 +145,44 @@ impl Text {
         }
         rows
     }
-
-    fn decompress(
-        &self,
-        selection: &Selection,
-        starts: &LazyCell<Vec<u32>, impl FnOnce() -> Vec<u32>>,
-    ) -> Result<(OffsetBuffer<i32>, Vec<u8>)> {
-        let offsets =
-            OffsetBuffer::from_lengths(self.lengths.gather(selection, |length| length as usize));
-        let size = offsets[offsets.len() - 1] as usize;
-        let text = match selection.is_all() {
-            true => self.symbols.decompress(&self.codes, size)?,
-            false => self.symbols.decompress(&self.selected_codes(selection, starts), size)?,
-        };
-        Ok((offsets, text))
-    }
 }
 
-impl EncodedColumn for Text {
+impl Compressed for Text {
     fn heap_size(&self) -> usize {
         self.codes.capacity() + self.code_counts.memory_size() + self.lengths.memory_size()
     }
 
-    fn write(&self, out: &mut Vec<u8>) -> Result<()> {
+    fn write(&self, out: &mut Vec<u8>) {
         self.symbols.write(out);
         put_slice(out, &self.codes);
         self.code_counts.write(out);
         self.lengths.write(out);
-        Ok(())
     }
 
-    fn decode(&self, selection: &Selection, nulls: Option<NullBuffer>) -> Result<ArrayRef> {
-        let starts = LazyCell::new(|| self.code_starts(selection.chunk_len()));
-        let (offsets, text) = self.decompress(selection, &starts)?;
-        strings::build(&self.data_type, offsets, text, nulls)
-    }
-
-    /// Only the rows whose codes may hold the test's telltale text are decompressed.
-    fn retain(&self, test: &Test, selection: &mut Selection) -> Result<()> {
-        let len = selection.chunk_len();
-        let starts = LazyCell::new(|| self.code_starts(len));
-        let telltale = test.telltale().filter(|_| selection.count() * SEARCHED_SHARE >= len);
-        let mut doubtful = selection.clone();
-        if let Some((text, _)) = telltale {
-            doubtful.retain(&self.candidates(text, &starts));
-        }
-        let (offsets, text) = self.decompress(&doubtful, &starts)?;
-        let strings = offsets.windows(2).map(|span| &text[span[0] as usize..span[1] as usize]);
-        let mut verdicts = test.evaluate_strings(&Vec::from_iter(strings))?;
-        if telltale.is_some_and(|(_, others_pass)| others_pass) {
-            verdicts.iter_mut().for_each(|word| *word = !*word);
-            doubtful.retain_selected(&verdicts);
-            selection.remove(doubtful.mask());
+    fn decompress(&self, selection: &Selection) -> Result<Joined> {
+        let starts = self.lengths.starts(selection)?;
+        let size = starts[selection.count()] as usize;
+        let bytes = if selection.is_all() {
+            self.symbols.decompress(&self.codes, size)?
         } else {
-            doubtful.retain_selected(&verdicts);
-            *selection = doubtful;
+            let codes = self.selected_codes(selection, &self.code_starts(selection)?);
+            self.symbols.decompress(&codes, size)?
+        };
+        Ok(Joined { starts, bytes })
+    }
+
+    fn search(&self, needle: &[u8], selection: &mut Selection) -> Result<bool> {
+        let mut places = self.symbols.search(&self.codes, needle);
+        for end in ENDS.into_iter().filter(|&end| end < needle.len()) {
+            if places.len() * COMMON_SHARE > selection.chunk_len() {
+                let others = self.symbols.search(&self.codes, &needle[needle.len() - end..]);
+                places = std::cmp::min_by_key(places, others, Vec::len);
+            }
         }
-        Ok(())
+        match places.is_empty() {
+            true => selection.clear(),
+            false => selection.retain(&Self::rows_at(places, &self.code_starts(selection)?)),
+        }
+        Ok(false)
     }
 }

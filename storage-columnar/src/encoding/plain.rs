@@ -9,17 +9,17 @@ use arrow::datatypes::{DataType, Field, Schema};
 use arrow::ipc::reader::StreamDecoder;
 use arrow::ipc::writer::StreamWriter;
 
-use super::{ColumnEncoding, EncodedColumn, boxed, retain_decoded};
+use super::{Chosen, ColumnEncoding, EncodedColumn, boxed, retain_decoded};
 use crate::compact::compact;
-use crate::wire::ensure;
+use crate::wire::{distrusting, ensure};
 use crate::{ColumnarError, Result, Selection, Test};
 
 #[derive(Debug)]
 pub(crate) struct Plain;
 
 impl Plain {
-    pub(crate) fn keep(array: &ArrayRef) -> Result<Box<dyn EncodedColumn>> {
-        Values::new(array).map(boxed)
+    pub(crate) fn keep(array: &ArrayRef) -> Result<Chosen> {
+        Ok((Self.id(), boxed(Values::new(array)?)))
     }
 }
 
@@ -29,7 +29,7 @@ impl ColumnEncoding for Plain {
     }
 
     fn encode(&self, array: &ArrayRef) -> Result<Option<Box<dyn EncodedColumn>>> {
-        Self::keep(array).map(Some)
+        Ok(Some(Self::keep(array)?.1))
     }
 
     fn read(
@@ -58,7 +58,7 @@ impl Values {
 
     pub(super) fn read(bytes: &[u8], data_type: &DataType) -> Result<Self> {
         // Every buffer of the array is a slice of this one copy, which Arrow would count many times.
-        let batch = StreamDecoder::new().decode(&mut Buffer::from(bytes))?;
+        let batch = distrusting(|| StreamDecoder::new().decode(&mut Buffer::from(bytes)))??;
         let array = batch.and_then(|batch| batch.columns().first().cloned());
         let array = array.filter(|array| *array.data_type() == writable(data_type));
         let array = array.map(|array| cast(&array, data_type)).transpose()?;

@@ -1,5 +1,23 @@
 //! Loops of arithmetic and accumulation.
 
+pub(crate) trait Summand: Copy + Default {
+    fn plus(self, other: Self) -> Self;
+}
+
+impl Summand for i64 {
+    #[inline(always)]
+    fn plus(self, other: Self) -> Self {
+        self.wrapping_add(other)
+    }
+}
+
+impl Summand for f64 {
+    #[inline(always)]
+    fn plus(self, other: Self) -> Self {
+        self + other
+    }
+}
+
 vectorised! {
     /// Replaces each of `left` with its combination with the same row of `right`.
     pub(crate) fn combine<T: Copy, F: Fn(T, T) -> T>(left: &mut [T], right: &[T], op: F) {
@@ -21,21 +39,29 @@ vectorised! {
 
     /// As [`scatter`], counting the rows and summing up to three columns. A pass costs about the
     /// same however many of the four it does.
-    pub(crate) fn count_and_sum<const N: usize>(
-        totals: &mut [[i64; 4]],
+    pub(crate) fn count_and_sum<T: Summand, const N: usize>(
+        totals: &mut [(i64, [T; 3])],
         slots: &[u32],
-        columns: [&[i64]; N],
+        columns: [&[T]; N],
     ) {
         let Some(last) = totals.len().checked_sub(1) else { return };
         let totals = &mut totals[..=last];
         let columns = columns.map(|column| &column[..slots.len()]);
         for (row, &slot) in slots.iter().enumerate() {
-            let [count, sums @ ..] = &mut totals[slot as usize & last];
+            let (count, sums) = &mut totals[slot as usize & last];
             *count += 1;
             for (sum, column) in sums.iter_mut().zip(columns) {
-                *sum = sum.wrapping_add(column[row]);
+                *sum = sum.plus(column[row]);
             }
         }
+    }
+
+    /// In several running totals, since the compiler may not reorder a sum of floats.
+    pub(crate) fn sum<T: Summand>(values: &[T]) -> T {
+        let (lines, rest) = values.as_chunks::<16>();
+        let add = |totals: [T; 16], line: &[T; 16]| std::array::from_fn(|lane| totals[lane].plus(line[lane]));
+        let totals = lines.iter().fold([T::default(); 16], add);
+        totals.iter().chain(rest).fold(T::default(), |total, &value| total.plus(value))
     }
 
     pub(crate) fn reduce<T: Copy, A, F: Fn(A, T) -> A>(values: &[T], start: A, op: F) -> A {

@@ -1,6 +1,10 @@
 //! Loops that make and read bit masks.
 
-use super::arch::to_bits;
+use bytemuck::Pod;
+
+use super::BLOCK;
+use super::arch::{self, to_bits};
+use crate::Mask;
 
 vectorised! {
     /// Sets the bit of each value that passes. Other bits stay as they are.
@@ -26,40 +30,61 @@ vectorised! {
         mask.iter().map(|word| word.count_ones() as usize).sum()
     }
 
-    /// The positions of the `count` set bits.
-    pub(crate) fn set_bits(mask: &[u64], count: usize) -> Vec<u32> {
-        // Eight positions are written at a time, wanted or not, to spare a branch on each bit.
-        let mut rows = vec![0; count + 8];
-        let mut filled = 0;
-        for (index, &word) in mask.iter().enumerate() {
-            let (mut rest, mut at) = (word, filled);
-            while rest != 0 {
-                for row in &mut rows[at..at + 8] {
-                    *row = index as u32 * 64 + rest.trailing_zeros();
-                    rest &= rest.wrapping_sub(1);
-                }
-                at += 8;
-            }
-            filled += word.count_ones() as usize;
-        }
-        rows.truncate(count);
-        rows
-    }
-
     /// Replaces the nth set bit of `mask` with the nth of `bits`.
     pub(crate) fn deposit(bits: &[u64], mask: &mut [u64]) {
         let mut used = 0;
-        for word in mask.iter_mut().filter(|word| **word != 0) {
-            let (mut source, mut rest, mut kept) = (window(bits, used), *word, 0);
+        for word in mask {
+            let source = window(bits, used);
             used += word.count_ones() as usize;
-            while rest != 0 {
-                kept |= rest & rest.wrapping_neg() & (source & 1).wrapping_neg();
-                rest &= rest - 1;
-                source >>= 1;
-            }
-            *word = kept;
+            *word = arch::deposit(source, *word);
         }
     }
+
+    /// The bits at the places that are set in `mask`, closed up.
+    pub(crate) fn extract(bits: &[u64], mask: &[u64]) -> Mask {
+        let (mut out, mut last, mut used) = (vec![0; mask.len() + 1], 0, 0usize);
+        for (&bits, &mask) in bits.iter().zip(mask) {
+            let taken = u128::from(arch::extract(bits, mask)) << (used % 64);
+            let (word, filled) = (used / 64, last | taken as u64);
+            out[word] = filled;
+            used += mask.count_ones() as usize;
+            last = if used / 64 == word { filled } else { (taken >> 64) as u64 };
+        }
+        out[used / 64] = last;
+        out.truncate(used.div_ceil(64));
+        out
+    }
+}
+
+/// The positions of the set bits.
+pub(crate) fn set_bits(mask: &[u64]) -> Vec<u32> {
+    let mut rows = vec![0; count_ones(mask) + 64];
+    let count = arch::set_bits(mask, &mut rows);
+    rows.truncate(count);
+    rows
+}
+
+/// The integers or floats whose bit is set.
+pub(crate) fn select<T: Pod>(values: &[T], mask: &[u64]) -> Vec<T> {
+    let (mut out, mut block) = (Vec::with_capacity(count_ones(mask)), [T::zeroed(); BLOCK]);
+    for (values, mask) in values.chunks(BLOCK).zip(mask.chunks(BLOCK / 64)) {
+        block[..values.len()].copy_from_slice(values);
+        let kept = arch::compress(&mut block[..64 * mask.len()], mask);
+        out.extend_from_slice(&block[..kept]);
+    }
+    out
+}
+
+/// A bit for each run of items, set if any of them is marked. `lasts` has the last of each run.
+pub(crate) fn any_in_runs(marks: &[u64], lasts: &[u64]) -> Mask {
+    let (mut carried, mut carry) = (marks.to_vec(), false);
+    for (marks, &lasts) in carried.iter_mut().zip(lasts) {
+        // Added to a run of ones, any mark carries into the zero that ends it.
+        let sum;
+        (sum, carry) = (*marks & !lasts).carrying_add(!lasts, carry);
+        *marks |= sum;
+    }
+    extract(&carried, lasts)
 }
 
 #[inline(always)]
@@ -89,6 +114,11 @@ impl<'a> Lookup<'a> {
         Self { table, base: 0, step: 1 }
     }
 
+    /// Whether a table of so many bits is read much faster than a large one.
+    pub(crate) fn is_quick(bits: usize) -> bool {
+        arch::has_quick_look_up(bits)
+    }
+
     #[inline(always)]
     pub(crate) fn passes(self, value: u64) -> bool {
         let place = self.base.wrapping_add((value as u32).wrapping_mul(self.step)) as usize;
@@ -103,7 +133,7 @@ impl<'a> Lookup<'a> {
         mask: &mut [u64],
         widen: impl Fn(T) -> u64 + Copy,
     ) {
-        let words = super::arch::look_up(self, values, mask, widen);
+        let words = arch::look_up(self, values, mask, widen);
         mark_each(&values[64 * words..], &mut mask[words..], move |value| {
             self.passes(widen(value))
         });

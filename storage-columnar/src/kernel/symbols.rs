@@ -2,7 +2,7 @@
 
 use fsst::{Compressor, Decompressor, ESCAPE_CODE, Symbol};
 
-use crate::wire::{ensure, get_bytes, get_vec, put_slice};
+use crate::wire::{distrusting, ensure, get_bytes, get_vec, put_slice};
 use crate::{ColumnarError, Result};
 
 /// Invariant: no length is above 8.
@@ -57,9 +57,11 @@ impl Symbols {
 
     /// The `size` bytes that `codes` stand for.
     pub(crate) fn decompress(&self, codes: &[u8], size: usize) -> Result<Vec<u8>> {
+        ensure(size <= 8 * codes.len(), "its text has the wrong size")?;
         let mut text = Vec::with_capacity(size + 8);
         let decompressor = Decompressor::new(&self.symbols, &self.lengths);
-        let written = decompressor.decompress_into(codes, text.spare_capacity_mut());
+        let written =
+            distrusting(|| decompressor.decompress_into(codes, text.spare_capacity_mut()))?;
         // SAFETY: that many bytes were just initialised.
         unsafe { text.set_len(written) };
         (written == size)

@@ -2,16 +2,54 @@
 
 use std::arch::x86_64::*;
 
+use bytemuck::Pod;
+
 use super::mask::Lookup;
-use super::portable;
+use super::{avx512, portable};
 
 /// Asks for memory that is about to be read.
 #[inline(always)]
-pub(crate) fn prefetch(words: &[u64]) {
-    for line in words.chunks(8) {
-        // SAFETY: every x86-64 has SSE, and a prefetch reads nothing.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(line.as_ptr().cast()) }
+pub(crate) fn prefetch<T>(address: *const T) {
+    // SAFETY: every x86-64 has SSE, and a prefetch reads nothing, so any address will do.
+    unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+}
+
+#[inline(always)]
+pub(super) fn deposit(bits: u64, mask: u64) -> u64 {
+    match is_x86_feature_detected!("bmi2") {
+        // SAFETY: the processor has BMI2.
+        true => unsafe { _pdep_u64(bits, mask) },
+        false => portable::deposit(bits, mask),
     }
+}
+
+#[inline(always)]
+pub(super) fn extract(bits: u64, mask: u64) -> u64 {
+    match is_x86_feature_detected!("bmi2") {
+        // SAFETY: the processor has BMI2.
+        true => unsafe { _pext_u64(bits, mask) },
+        false => portable::extract(bits, mask),
+    }
+}
+
+pub(super) fn set_bits(mask: &[u64], rows: &mut [u32]) -> usize {
+    match avx512::is_available() {
+        // SAFETY: the processor has the instructions.
+        true => unsafe { avx512::set_bits(mask, rows) },
+        false => portable::set_bits(mask, rows),
+    }
+}
+
+pub(super) fn compress<T: Pod>(values: &mut [T], mask: &[u64]) -> usize {
+    match avx512::is_available() {
+        // SAFETY: the processor has the instructions.
+        true => unsafe { avx512::compress(values, mask) },
+        false => portable::compress(values, mask),
+    }
+}
+
+pub(super) fn has_quick_look_up(bits: usize) -> bool {
+    (1..=avx512::LARGEST_TABLE_BITS).contains(&bits) && avx512::is_available()
 }
 
 /// Gathers 64 bytes that are each 0 or 255 into one word.
@@ -31,6 +69,12 @@ pub(super) fn look_up<T: Copy>(
     mask: &mut [u64],
     widen: impl Fn(T) -> u64,
 ) -> usize {
+    if has_quick_look_up(64 * lookup.table.len()) {
+        let words = values.as_chunks().0;
+        // SAFETY: the processor has the instructions.
+        unsafe { avx512::look_up(lookup, words, mask, widen) };
+        return words.len();
+    }
     if !is_x86_feature_detected!("avx2") || !(1..=1 << 26).contains(&lookup.table.len()) {
         return 0;
     }
@@ -103,7 +147,7 @@ fn find_pairs_avx2(bytes: &[u8], classes: &[[u8; 256]; 2], found: &mut Vec<u32>)
     for (word, window) in mask.iter_mut().zip(bytes.windows(65).step_by(64)) {
         *word = hits(window) | hits(&window[32..]) << 32;
     }
-    let mut places = super::mask::set_bits(&mask, super::mask::count_ones(&mask));
+    let mut places = super::mask::set_bits(&mask);
     let mut kept = 0;
     for next in 0..places.len() {
         let at = places[next];
@@ -129,18 +173,46 @@ mod tests {
         }
 
         #[test]
+        fn bits_move_as_they_do_without_bmi(bits: u64, mask: u64) {
+            prop_assert_eq!(super::deposit(bits, mask), portable::deposit(bits, mask));
+            prop_assert_eq!(super::extract(bits, mask), portable::extract(bits, mask));
+        }
+
+        #[test]
+        fn set_bits_and_their_values_are_found_in_order(share: u8, draws in vec(any::<u8>(), 192)) {
+            let rows = Vec::from_iter((0..192).filter(|&row| draws[row as usize] <= share));
+            let mut mask = [0; 3];
+            rows.iter().for_each(|&row| mask[row as usize / 64] |= 1u64 << (row % 64));
+            for set_bits in [super::set_bits, portable::set_bits] {
+                let mut found = vec![0; rows.len() + 64];
+                let count = set_bits(&mask, &mut found);
+                prop_assert_eq!(&found[..count], &rows);
+            }
+            macro_rules! check {
+                ($($lane:ty),*) => {$(
+                    for compress in [super::compress, portable::compress] {
+                        let mut values = Vec::<$lane>::from_iter(0..192);
+                        let kept = compress(&mut values, &mask);
+                        prop_assert!(values[..kept].iter().copied().eq(rows.iter().map(|&row| row as $lane)));
+                    }
+                )*};
+            }
+            check!(u8, u16, i32, u64);
+        }
+
+        #[test]
         fn every_pair_is_found_once_and_in_order(bytes in vec(0..40u8, 0..300), members in vec((0..2usize, 0..40usize, 0..8u8), 0..20)) {
             let mut classes = [[0u8; 256]; 2];
             members.into_iter().for_each(|(place, byte, class)| classes[place][byte] |= 1u8 << class);
             let (mut found, mut exact) = (Vec::new(), Vec::new());
-            super::prefetch(&vec![0; bytes.len()]);
+            super::prefetch(bytes.as_ptr().wrapping_add(1 << 40));
             super::find_pairs(&bytes, &classes, &mut found);
             portable::find_pairs_from(0, &bytes, &classes, &mut exact);
             prop_assert_eq!(found, exact);
         }
 
         #[test]
-        fn a_look_up_marks_what_it_passes(table in vec(any::<u64>(), 8), words in 0..4usize, values in vec(any::<u64>(), 0..200), base: u32, step: u32) {
+        fn a_look_up_marks_what_it_passes(table in vec(any::<u64>(), 1024), words in 0..11usize, values in vec(any::<u64>(), 0..200), base: u32, step: u32) {
             let lookup = super::Lookup { table: &table[..1 << words], base, step };
             let mut mask = vec![0; values.len().div_ceil(64)];
             lookup.mark(&values, &mut mask, |value| value);

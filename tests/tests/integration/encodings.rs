@@ -1,16 +1,19 @@
 //! The built-in encodings, without DataFusion.
 
+use std::any::Any;
 use std::cell::RefCell;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::array::*;
+use arrow::datatypes::Int64Type;
 use charcloth_storage_columnar::{
-    BatchEncoder, ColumnarFormat, EncodedBatch, Filter, Pattern, Predicate, Selection, Test,
+    BatchEncoder, ColumnarFormat, EncodedBatch, Filter, Pattern, Predicate, Ranges, Selection, Test,
 };
 use charcloth_storage_core::{BlockCodec, Chunk};
 use charcloth_tests::arrays::{any_type, flat_types};
 use charcloth_tests::{encoding, for_seeds, pick};
+use proptest::prelude::RngExt;
 
 fn format_of(array: &ArrayRef) -> ColumnarFormat {
     ColumnarFormat::new(RecordBatch::try_from_iter([("x", Arc::clone(array))]).unwrap().schema())
@@ -27,6 +30,11 @@ fn encode(array: impl Array + 'static) -> EncodedBatch {
     encode_as(format_of(&array), array)
 }
 
+/// Four words out of a hundred, in ten thousand ways.
+fn sentence(n: i64) -> String {
+    [n % 100, n / 100, n % 97, n % 89].map(|word| format!("{:x}", word * 0x9E37_79B9)).join(" ")
+}
+
 #[test]
 fn every_encoding_round_trips_and_filters_as_the_plain_array_does() {
     let chosen = RefCell::new(BTreeSet::new());
@@ -34,16 +42,18 @@ fn every_encoding_round_trips_and_filters_as_the_plain_array_does() {
         let data_type = pick(rng, &flat_types());
         chosen.borrow_mut().extend(encoding::check(rng, &[], &data_type));
     });
-    let all = ["decimal-float", "dictionary", "frame-of-reference", "fsst", "plain"];
+    let all = ["decimal-float", "dictionary", "frame-of-reference", "fsst", "plain", "words"];
     assert_eq!(chosen.into_inner(), BTreeSet::from(all));
 }
 
 #[test]
 fn every_arrow_type_comes_back_exactly() {
+    let chosen = RefCell::new(BTreeSet::new());
     for_seeds(300, |rng| {
         let data_type = any_type(rng, 2);
-        encoding::check(rng, &[], &data_type);
+        chosen.borrow_mut().extend(encoding::check(rng, &[], &data_type));
     });
+    assert!(chosen.into_inner().contains("nested"));
 }
 
 #[test]
@@ -86,6 +96,14 @@ fn each_shape_of_column_takes_about_the_bits_it_needs() {
         ),
         (encode(StringViewArray::from_iter_values(rows().map(|n| text(n % 4)))), "dictionary", 3.0),
         (encode(StringArray::from_iter_values(rows().map(text))), "fsst", 100.0),
+        (encode(StringArray::from_iter_values(rows().map(sentence))), "words", 45.0),
+        (
+            encode(ListArray::from_iter_primitive::<Int64Type, _, _>(
+                rows().map(|n| Some((0..n % 4).map(Some))),
+            )),
+            "nested",
+            6.0,
+        ),
     ];
     for (chunk, encoding, bits) in cases {
         assert_eq!(chunk.column(0).unwrap().encoding(), encoding);
@@ -148,5 +166,66 @@ fn a_column_cut_short_is_an_error() {
         let sections = format.encode(&encode_as(format.clone(), array)).unwrap();
         let cut = sections[1].slice(..sections[1].len() / pick(rng, &[2, 3, 50]));
         assert!(format.decode(vec![Some(sections[0].clone()), Some(cut)]).is_err(), "{data_type}");
+    });
+}
+
+#[test]
+fn a_search_of_words_finds_parts_and_phrases_and_no_match_across_rows() {
+    let long = "0123456789".repeat(5);
+    let row = |n: i64| match n % 4 {
+        0 => format!("{}  ends with nee", sentence(n)),
+        1 => format!("dle {} {long} ", sentence(n)),
+        2 => format!(" {} needles\0 with ends", sentence(n)),
+        _ => String::new(),
+    };
+    let rows = Vec::from_iter((0..8000).map(row));
+    let chunk = encode(StringArray::from_iter_values(&rows));
+    assert_eq!(chunk.column(0).unwrap().encoding(), "words");
+    for needle in ["eedl", "ends with", "nee dle", "nee ", " ", "  ", "\0", "90123", &long] {
+        let like = Box::new(Pattern::new("", &[needle], ""));
+        for (test, holds) in [(Test::Like(like.clone()), true), (Test::NotLike(like), false)] {
+            let found = Filter::new(Predicate::Matches(0, test)).select(&chunk).unwrap();
+            let wanted = (0..8000).filter(|&row| rows[row as usize].contains(needle) == holds);
+            assert_eq!(found.rows(), Vec::from_iter(wanted), "{needle:?}");
+        }
+    }
+}
+
+/// Checksums keep such bytes from the decoder. Should some pass, it gives an error or other values.
+#[test]
+fn a_column_of_forged_bytes_causes_no_panic() {
+    for_seeds(150, |rng| {
+        let data_type =
+            if rng.random_bool(0.7) { pick(rng, &flat_types()) } else { any_type(rng, 2) };
+        let array = charcloth_tests::arrays::array(rng, &data_type, 1100);
+        let format = format_of(&array);
+        let sections = format.encode(&encode_as(format.clone(), array)).unwrap();
+        for _ in 0..20 {
+            let mut forged = Vec::from_iter(sections.iter().map(|section| section.to_vec()));
+            for _ in 0..pick(rng, &[1, 1, 3, 30]) {
+                let section = &mut forged[usize::from(rng.random_bool(0.98))];
+                let reach = pick(rng, &[200, section.len()]).min(section.len());
+                let (place, any) = (rng.random_range(0..reach), rng.random());
+                section[place] = pick(rng, &[0, 1, 127, 255, any]);
+            }
+            let Ok(read) = format.decode(forged.into_iter().map(|s| Some(s.into())).collect())
+            else {
+                continue;
+            };
+            let read: Arc<dyn Any + Send + Sync> = read;
+            let chunk: &EncodedBatch = read.downcast_ref().unwrap();
+            let tests = [
+                Test::Ordinals(Ranges::at_least(1)),
+                Test::Strings(Ranges::starting_with(b"a")),
+                Test::Like(Box::new(Pattern::new("", &["quick a"], ""))),
+            ];
+            let found = tests.map(|test| Filter::new(Predicate::Matches(0, test)).select(chunk));
+            for rows in found.into_iter().flatten().chain([Selection::all(chunk.rows())]) {
+                if let Ok(decoded) = chunk.column(0).unwrap().decode(&rows) {
+                    assert_eq!((decoded.len(), decoded.data_type()), (rows.count(), &data_type));
+                    decoded.to_data().validate().unwrap();
+                }
+            }
+        }
     });
 }

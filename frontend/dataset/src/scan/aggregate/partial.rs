@@ -1,11 +1,12 @@
 //! Turns chunks into batches of partial aggregates.
 
+use std::cell::LazyCell;
 use std::sync::Arc;
 
 use charcloth_storage_columnar::{
     Aggregator, EncodedBatch, Function, Groups, Selection, Totals, ordinal,
 };
-use datafusion::arrow::array::{ArrayRef, AsArray, Float64Array, RecordBatch};
+use datafusion::arrow::array::{ArrayRef, AsArray, Float64Array, RecordBatch, UInt64Array};
 use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::compute::concat;
 use datafusion::arrow::datatypes::{DataType, SchemaRef};
@@ -89,16 +90,10 @@ impl Output for Partial {
 
     fn push(&mut self, chunk: &EncodedBatch, selection: &Selection) -> Result<()> {
         let groups = self.aggregator.push(chunk, selection).map_err(columnar_error)?;
-        let mut of_rows = None;
+        let of_rows = LazyCell::new(|| groups.of_rows());
         for (state, waiting) in self.plan.states.iter().zip(&mut self.accumulated) {
             if let State::Accumulated(state) = state {
-                waiting.push(accumulate(
-                    state,
-                    chunk,
-                    selection,
-                    &groups,
-                    of_rows.get_or_insert_with(|| groups.of_rows()),
-                )?);
+                waiting.push(accumulate(state, chunk, selection, &groups, &of_rows)?);
             }
         }
         Ok(())
@@ -123,12 +118,21 @@ fn accumulate(
     chunk: &EncodedBatch,
     selection: &Selection,
     groups: &Groups,
-    of_rows: &[usize],
+    of_rows: &LazyCell<Vec<usize>, impl FnOnce() -> Vec<usize>>,
 ) -> Result<Vec<ArrayRef>> {
     let evaluate = |expression: &Expression| {
         expression.evaluate_selected(chunk, selection).map_err(columnar_error)
     };
     let arguments = state.arguments.iter().map(evaluate).collect::<Result<Vec<_>>>()?;
+    if let (Some(figures), [values]) = (state.float_figures, &arguments[..])
+        && let Some(values) = values.as_primitive_opt()
+    {
+        let (counts, sums) = groups.sum_floats(values);
+        let nulls = empty_groups(&counts);
+        let sums: ArrayRef = Arc::new(Float64Array::new(sums.into(), nulls.clone()));
+        let counts = UInt64Array::new(counts.iter().map(|&count| count as u64).collect(), nulls);
+        return Ok(if figures.len() == 1 { vec![sums] } else { vec![Arc::new(counts), sums] });
+    }
     let filter = state.filter.as_ref().map(evaluate).transpose()?;
     let mut accumulator = state.function.create_groups_accumulator()?;
     accumulator.update_batch(
@@ -140,12 +144,15 @@ fn accumulate(
     accumulator.state(EmitTo::All)
 }
 
+fn empty_groups(counts: &[i64]) -> Option<NullBuffer> {
+    counts.contains(&0).then(|| counts.iter().map(|&count| count > 0).collect())
+}
+
 fn array_of(figure: Figure, totals: &Totals, data_type: &DataType) -> Result<ArrayRef> {
-    let empty_groups = || Some(NullBuffer::from_iter(totals.counts.iter().map(|&count| count > 0)));
     let (values, nulls) = match figure {
         Figure::Count => (&totals.counts, None),
-        Figure::Divisor => (&totals.counts, empty_groups()),
-        Figure::Value => (&totals.values, empty_groups()),
+        Figure::Divisor => (&totals.counts, empty_groups(&totals.counts)),
+        Figure::Value => (&totals.values, empty_groups(&totals.counts)),
     };
     if *data_type == DataType::Float64 {
         return Ok(Arc::new(Float64Array::new(
@@ -153,6 +160,5 @@ fn array_of(figure: Figure, totals: &Totals, data_type: &DataType) -> Result<Arr
             nulls,
         )));
     }
-    let ordinals: Vec<_> = values.iter().map(|&value| value.into()).collect();
-    ordinal::to_array(data_type, &ordinals, nulls).map_err(columnar_error)
+    ordinal::to_array(data_type, values, nulls).map_err(columnar_error)
 }

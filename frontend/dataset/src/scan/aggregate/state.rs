@@ -38,6 +38,8 @@ pub(super) struct Accumulated {
     pub function: Arc<AggregateFunctionExpr>,
     pub arguments: Vec<Expression>,
     pub filter: Option<Expression>,
+    /// The state's columns, if it only counts and sums one argument's floats.
+    pub float_figures: Option<&'static [Figure]>,
 }
 
 impl State {
@@ -78,7 +80,9 @@ impl State {
             None => None,
         };
         let arguments = arguments.iter().map(expression).collect::<Option<_>>()?;
-        let accumulated = Accumulated { function: Arc::clone(function), arguments, filter };
+        let float_figures = float_figures(function).filter(|_| filter.is_none());
+        let accumulated =
+            Accumulated { function: Arc::clone(function), arguments, filter, float_figures };
         (is_small && function.groups_accumulator_supported())
             .then_some(Self::Accumulated(accumulated))
     }
@@ -91,6 +95,19 @@ impl State {
     pub fn is_native(&self) -> bool {
         matches!(self, Self::Native(..))
     }
+}
+
+/// The state of `sum` or `avg`.
+fn sum_figures(function: &AggregateFunctionExpr) -> Option<&'static [Figure]> {
+    let udf: &dyn Any = function.fun().inner().as_ref();
+    let sum = udf.is::<Sum>().then_some(&[Figure::Value][..]);
+    sum.or(udf.is::<Avg>().then_some(&[Figure::Divisor, Figure::Value]))
+}
+
+fn float_figures(function: &AggregateFunctionExpr) -> Option<&'static [Figure]> {
+    let fields = function.state_fields().ok()?;
+    let is_float = *fields.last()?.data_type() == DataType::Float64;
+    sum_figures(function).filter(|figures| is_float && figures.len() == fields.len())
 }
 
 fn native(
@@ -118,7 +135,8 @@ fn native(
         );
         let fold = if udf.is::<Min>() { Fold::Min } else { Fold::Max };
         (fold, bounded.filter(|_| is_ordered)?.arithmetic, &[Figure::Value])
-    } else if udf.is::<Sum>() || udf.is::<Avg>() {
+    } else {
+        let figures = sum_figures(function)?;
         // Integers are averaged as floats. Their exact sum differs only by rounding.
         let (argument, scale) = match argument.downcast_ref::<CastExpr>() {
             Some(cast)
@@ -131,13 +149,7 @@ fn native(
 
         let bounded = Bounded::of(argument, table, summary)
             .filter(|bounded| bounded.scale == scale && bounded.sums_safely(summed_rows))?;
-        (
-            Fold::Sum,
-            bounded.arithmetic,
-            if udf.is::<Sum>() { &[Figure::Value] } else { &[Figure::Divisor, Figure::Value] },
-        )
-    } else {
-        return None;
+        (Fold::Sum, bounded.arithmetic, figures)
     };
     (figures.len() == fields.len()).then_some((Measure { fold, of }, figures))
 }
