@@ -1,5 +1,6 @@
 //! Locks that free themselves.
 
+use std::mem;
 use std::ops::Deref;
 use std::sync::Arc;
 
@@ -9,11 +10,12 @@ use crate::BlockId;
 /// A read lock on a block, which derefs to the block's `T`.
 pub struct ReadGuard<T> {
     entry: Arc<Entry<T>>,
+    is_locked: bool,
 }
 
 impl<T> ReadGuard<T> {
     pub(super) fn new(entry: Arc<Entry<T>>) -> Self {
-        Self { entry }
+        Self { entry, is_locked: true }
     }
 
     /// The block that is locked.
@@ -31,6 +33,13 @@ impl<T> ReadGuard<T> {
     pub(crate) fn forget_block(&self) {
         self.entry.forget();
     }
+
+    /// Gives up the lock, and keeps the `T` of a block that may now be changed or removed.
+    pub(crate) fn unlock(&mut self) {
+        if mem::take(&mut self.is_locked) {
+            self.entry.unlock(Access::Read);
+        }
+    }
 }
 
 impl<T> Deref for ReadGuard<T> {
@@ -43,7 +52,7 @@ impl<T> Deref for ReadGuard<T> {
 
 impl<T> Drop for ReadGuard<T> {
     fn drop(&mut self) {
-        self.entry.unlock(Access::Read);
+        self.unlock();
     }
 }
 

@@ -100,6 +100,10 @@ impl Block {
         Some(memory)
     }
 
+    pub(super) fn chunk_in_memory(&self, index: usize) -> Option<HeldChunk> {
+        self.copies.lock().memory.as_ref()?.chunks.get(index).cloned()
+    }
+
     pub(super) fn open_disk(&self) -> Result<Option<DiskReader>> {
         let layout = self.copies.lock().disk.as_ref().map(|disk| disk.layout.clone());
         layout.map(|layout| layout.open(&*self.stores.disk, &self.id)).transpose()

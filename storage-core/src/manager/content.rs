@@ -1,10 +1,12 @@
 //! One copy of a block, in memory or on disk.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use bytes::Bytes;
 
 use super::block::Block;
+use super::evictable::Evictable;
 use crate::chunk::Wanted;
 use crate::disk::DiskReader;
 use crate::memory::{HeldChunk, MemoryBlock};
@@ -12,7 +14,14 @@ use crate::{Chunk, Result, StorageError};
 
 pub(super) enum Content {
     Memory(Arc<MemoryBlock>),
+    Evictable(Evictable),
     Disk(DiskReader),
+}
+
+/// Where one chunk is.
+pub(super) enum Place<'a> {
+    Memory(Cow<'a, HeldChunk>),
+    Disk(&'a DiskReader),
 }
 
 impl Content {
@@ -27,6 +36,7 @@ impl Content {
     pub(super) fn len(&self) -> usize {
         match self {
             Self::Memory(memory) => memory.chunks.len(),
+            Self::Evictable(evictable) => evictable.len,
             Self::Disk(file) => file.len(),
         }
     }
@@ -34,6 +44,7 @@ impl Content {
     pub(super) fn size(&self) -> u64 {
         match self {
             Self::Memory(memory) => memory.size(),
+            Self::Evictable(evictable) => evictable.size,
             Self::Disk(file) => file.size(),
         }
     }
@@ -44,9 +55,9 @@ impl Content {
         index: usize,
         wanted: Wanted,
     ) -> Result<Arc<dyn Chunk>> {
-        match self {
-            Self::Memory(memory) => block.codec.lend(held(block, memory, index)?, wanted),
-            Self::Disk(file) => block.codec.decode(file.sections(&block.id, index, wanted)?),
+        match self.find(block, index)? {
+            Place::Memory(chunk) => block.codec.lend(&chunk, wanted),
+            Place::Disk(file) => block.codec.decode(file.sections(&block.id, index, wanted)?),
         }
     }
 
@@ -56,15 +67,21 @@ impl Content {
         index: usize,
         wanted: Wanted,
     ) -> Result<Vec<Option<Bytes>>> {
-        match self {
-            Self::Memory(memory) => {
-                wanted.select(&block.id, &block.codec.sections(held(block, memory, index)?)?)
-            }
-            Self::Disk(file) => file.sections(&block.id, index, wanted),
+        match self.find(block, index)? {
+            Place::Memory(chunk) => wanted.select(&block.id, &block.codec.sections(&chunk)?),
+            Place::Disk(file) => file.sections(&block.id, index, wanted),
         }
     }
-}
 
-fn held<'a>(block: &Block, memory: &'a MemoryBlock, index: usize) -> Result<&'a HeldChunk> {
-    memory.chunks.get(index).ok_or_else(|| StorageError::NoSuchChunk(block.id.clone(), index))
+    fn find(&self, block: &Block, index: usize) -> Result<Place<'_>> {
+        let place = match self {
+            Self::Memory(memory) => memory.chunks.get(index).map(Cow::Borrowed).map(Place::Memory),
+            Self::Evictable(evictable) if index < evictable.len => {
+                Some(evictable.find(block, index)?)
+            }
+            Self::Evictable(_) => None,
+            Self::Disk(file) => Some(Place::Disk(file)),
+        };
+        place.ok_or_else(|| StorageError::NoSuchChunk(block.id.clone(), index))
+    }
 }

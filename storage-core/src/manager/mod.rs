@@ -8,6 +8,7 @@ mod builder;
 mod codec;
 mod compute;
 mod content;
+mod evictable;
 mod eviction;
 mod execution;
 mod node;
@@ -90,6 +91,17 @@ impl BlockManager {
         codec: Arc<dyn BlockCodec>,
     ) -> Result<Option<BlockReader>> {
         self.node.get(id, Some(&codec)).await
+    }
+
+    /// Like [`get_as`](Self::get_as), for a look that shows no demand for the block, such as a
+    /// sample. It neither brings the block back from disk nor helps a later read to do so.
+    pub async fn peek(
+        &self,
+        id: &BlockId,
+        codec: Arc<dyn BlockCodec>,
+    ) -> Result<Option<BlockReader>> {
+        self.node.ensure_running()?;
+        Ok(self.node.open_in_place(id).await?.inspect(|reader| reader.adopt(&codec)))
     }
 
     /// Opens the block, or makes the caller its one writer if no copy can be opened.

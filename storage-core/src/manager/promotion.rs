@@ -23,7 +23,7 @@ impl Node {
         Ok(found.map(|(content, source)| BlockReader::new(content, source, block)))
     }
 
-    /// Opens a block for another node, which is no reason to move it.
+    /// Opens a block for a reader that is no reason to move it, such as another node.
     pub(super) async fn open_in_place(&self, id: &BlockId) -> Result<Option<BlockReader>> {
         let Some(block) = self.blocks.read(id).await else {
             return Ok(None);
@@ -50,7 +50,7 @@ impl Node {
             Content::Memory(memory) if block.should_decode(memory) => {
                 self.promote(block, &content, Evict::Nothing)?
             }
-            Content::Memory(_) => None,
+            Content::Memory(_) | Content::Evictable(_) => None,
         };
         let source = BlockSource::of(&content);
         Ok(Some((promoted.map_or(content, Content::Memory), source)))

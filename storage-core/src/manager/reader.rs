@@ -8,9 +8,10 @@ use bytes::Bytes;
 
 use super::block::Block;
 use super::content::Content;
+use super::evictable::Evictable;
 use crate::chunk::Wanted;
 use crate::transfer::Origin;
-use crate::{BlockId, Chunk, ReadGuard, Result, ShipmentHeader, StorageError};
+use crate::{BlockCodec, BlockId, Chunk, ReadGuard, Result, ShipmentHeader, StorageError};
 
 /// Where a lookup found a block.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,13 +25,14 @@ pub enum BlockSource {
 impl BlockSource {
     pub(super) fn of(content: &Content) -> Self {
         match content {
-            Content::Memory(_) => Self::Memory,
+            Content::Memory(_) | Content::Evictable(_) => Self::Memory,
             Content::Disk(_) => Self::Disk,
         }
     }
 }
 
-/// An open block, which is neither evicted nor removed until this is dropped.
+/// An open block, which is neither evicted nor removed until this is dropped or
+/// [unlocked](Self::unlocked).
 ///
 /// A read that finds the block damaged makes the node and the master forget it.
 pub struct BlockReader {
@@ -43,6 +45,18 @@ pub struct BlockReader {
 impl BlockReader {
     pub(super) fn new(content: Content, source: BlockSource, block: ReadGuard<Block>) -> Self {
         Self { content, source, block }
+    }
+
+    /// Lets the block be evicted or removed while it is open, so that a long read keeps no memory
+    /// from a computation. Reads then go on from the block's file, or find the block
+    /// [lost](StorageError::is_block_lost) if it has none.
+    #[must_use]
+    pub fn unlocked(mut self) -> Self {
+        if let Content::Memory(memory) = &self.content {
+            self.content = Content::Evictable(Evictable::new(memory));
+        }
+        self.block.unlock();
+        self
     }
 
     /// The block's id.
@@ -65,9 +79,12 @@ impl BlockReader {
         self.content.size()
     }
 
-    /// Where the block was found.
+    /// Where the block was found, or where a read has since had to follow it.
     pub fn source(&self) -> BlockSource {
-        self.source
+        match &self.content {
+            Content::Evictable(evictable) if evictable.has_left_memory() => BlockSource::Disk,
+            _ => self.source,
+        }
     }
 
     /// A whole chunk. From deserialized memory this only clones an `Arc`.
@@ -84,6 +101,10 @@ impl BlockReader {
     /// Removes the block now, as if it were damaged. Its other readers keep what they have open.
     pub fn forget(&self) {
         self.block.forget_block();
+    }
+
+    pub(super) fn adopt(&self, codec: &Arc<dyn BlockCodec>) {
+        self.block.codec.adopt(codec);
     }
 
     fn read(&self, index: usize, wanted: Wanted) -> Result<Arc<dyn Chunk>> {

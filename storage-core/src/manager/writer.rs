@@ -163,9 +163,12 @@ impl BlockWriter {
         } else {
             self.size.saturating_add(self.size / 2)
         };
-        self.size <= reservation.size()
-            || reservation.grow_to(with_room_to_grow).is_ok()
-            || self.node.reserve(&self.id, reservation, self.size, self.evict)
+        let had_room = reservation.has_room_for(self.size);
+        let is_charged = self.node.reserve(&self.id, reservation, self.size, self.evict);
+        if is_charged && !had_room {
+            reservation.keep_room_for(with_room_to_grow);
+        }
+        is_charged
     }
 
     fn finish_file(&self, block: WriteGuard<Block>, file: DiskWriter) -> Result<BlockReader> {

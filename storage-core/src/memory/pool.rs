@@ -26,11 +26,14 @@ pub(crate) struct MemoryPool {
     taken: AtomicU64,
     /// By reservations, which pay for blocks.
     used: AtomicU64,
+    /// The part of that which is only room to grow, and goes to whoever is short.
+    spare: AtomicU64,
 }
 
 impl MemoryPool {
     pub(super) fn new(mode: MemoryMode, capacity: u64) -> Arc<Self> {
-        Arc::new(Self { mode, capacity, taken: AtomicU64::new(0), used: AtomicU64::new(0) })
+        let [taken, used, spare] = [0; 3].map(AtomicU64::new);
+        Arc::new(Self { mode, capacity, taken, used, spare })
     }
 
     pub(crate) fn used(&self) -> u64 {
@@ -41,13 +44,28 @@ impl MemoryPool {
         self.capacity.saturating_sub(self.taken.load(SeqCst))
     }
 
-    /// Takes free memory, or changes nothing and says how much is missing.
+    /// Takes memory that is free or spare, or says how much is missing.
     pub(crate) fn take(&self, bytes: u64) -> Result<(), u64> {
+        self.take_free(bytes).or_else(|shortfall| {
+            self.free_spare(shortfall);
+            self.take_free(bytes)
+        })
+    }
+
+    fn take_free(&self, bytes: u64) -> Result<(), u64> {
         let fits = |taken: u64| bytes <= self.capacity.saturating_sub(taken);
         self.taken
             .fetch_update(SeqCst, SeqCst, |taken| fits(taken).then(|| taken + bytes))
             .map_err(|taken| taken.saturating_add(bytes) - self.capacity)?;
         Ok(())
+    }
+
+    fn free_spare(&self, most: u64) {
+        let spare =
+            self.spare.fetch_update(SeqCst, SeqCst, |spare| Some(spare.saturating_sub(most)));
+        let freed = spare.unwrap_or_default().min(most);
+        self.used.fetch_sub(freed, SeqCst);
+        self.give_back(freed);
     }
 
     pub(crate) fn overdraw(&self, bytes: u64) {
@@ -59,7 +77,7 @@ impl MemoryPool {
     }
 
     pub(crate) fn empty_reservation(self: &Arc<Self>) -> Reservation {
-        Reservation { pool: self.clone(), size: 0 }
+        Reservation { pool: self.clone(), size: 0, spare: 0 }
     }
 }
 
@@ -67,6 +85,8 @@ impl MemoryPool {
 pub(crate) struct Reservation {
     pool: Arc<MemoryPool>,
     size: u64,
+    /// The room to grow that it was given, which others may have taken since.
+    spare: u64,
 }
 
 impl Reservation {
@@ -78,16 +98,41 @@ impl Reservation {
         &self.pool
     }
 
-    /// Grows to at least `size` from free memory, or changes nothing and says how much is missing.
+    /// Grows to at least `size` from free memory, or says how much is missing.
     pub(crate) fn grow_to(&mut self, size: u64) -> Result<(), u64> {
         let extra = size.saturating_sub(self.size);
+        self.give_up_room(extra);
         self.pool.take(extra)?;
         self.pool.used.fetch_add(extra, SeqCst);
         self.size += extra;
         Ok(())
     }
 
+    /// Sets room aside for growing to `size`, if it is free.
+    pub(crate) fn keep_room_for(&mut self, size: u64) {
+        let room = size.saturating_sub(self.size + self.spare);
+        if self.pool.take_free(room).is_ok() {
+            self.pool.used.fetch_add(room, SeqCst);
+            self.pool.spare.fetch_add(room, SeqCst);
+            self.spare += room;
+        }
+    }
+
+    pub(crate) fn has_room_for(&self, size: u64) -> bool {
+        size <= self.size + self.spare
+    }
+
+    fn give_up_room(&mut self, most: u64) {
+        let room = self.spare.min(most);
+        if room > 0 {
+            self.spare -= room;
+            self.pool.free_spare(room);
+        }
+    }
+
+    /// Shrinks to at most `size`, with no room to grow.
     pub(crate) fn shrink_to(&mut self, size: u64) {
+        self.give_up_room(u64::MAX);
         let surplus = self.size.saturating_sub(size);
         self.pool.used.fetch_sub(surplus, SeqCst);
         self.pool.give_back(surplus);

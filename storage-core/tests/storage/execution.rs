@@ -1,6 +1,6 @@
 use std::sync::atomic::Ordering::SeqCst;
 
-use charcloth_storage_core::{BlockManager, StorageLevel};
+use charcloth_storage_core::{BlockManager, BlockSource, StorageLevel};
 
 use crate::support::*;
 
@@ -67,4 +67,28 @@ fn a_broken_disk_refuses_the_computation_and_keeps_the_block() {
     let memory = node.execution_memory();
     assert!(!memory.try_acquire(20, 0));
     assert_eq!((node.place(&id("a")), memory.held()), ("memory", 0));
+}
+
+#[test]
+fn an_unlocked_reader_follows_its_block_to_disk() {
+    for level in [MEMORY_AND_DISK, StorageLevel::MEMORY_AND_DISK_SER] {
+        let node = Node::new(100);
+        node.store(&id("a"), level, &[30, 30]);
+        let reader = node.reader(&id("a")).unlocked();
+        assert_eq!((tags(&reader), reader.source()), (vec![0, 1], BlockSource::Memory));
+        assert!(node.execution_memory().try_acquire(100, 0));
+        assert_eq!((tags(&reader), reader.source()), (vec![0, 1], BlockSource::Disk));
+    }
+}
+
+#[test]
+fn an_unlocked_reader_finds_a_dropped_block_lost_and_spares_its_successor() {
+    let node = Node::new(100);
+    node.store(&id("a"), MEMORY_ONLY, &[30, 30]);
+    let reader = node.reader(&id("a")).unlocked();
+    assert!(node.execution_memory().try_acquire(100, 0));
+    node.store(&id("a"), MEMORY_ONLY, &[30, 30]);
+    assert!(reader.chunk(1).is_err_and(|error| error.is_block_lost()));
+    drop(reader);
+    assert_eq!(node.place(&id("a")), "memory");
 }

@@ -88,3 +88,14 @@ fn a_promoted_block_is_charged_what_it_decodes_to() {
         assert_eq!(node.memory_used(), charged);
     }
 }
+
+#[test]
+fn a_peek_neither_moves_a_block_nor_helps_the_next_read_to() {
+    let node = crowded_node(MEMORY_AND_DISK);
+    for name in ["a", "b"] {
+        node.reader(&id(name));
+    }
+    assert_eq!(tags(&now(node.peek(&id("a"), codec())).unwrap().unwrap()), [0, 1]);
+    node.reader(&id("a"));
+    assert_eq!(node.places(["a", "b"]), ["disk", "both"]);
+}

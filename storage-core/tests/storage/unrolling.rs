@@ -91,3 +91,18 @@ fn a_serialized_block_does_not_keep_a_larger_buffer_alive() {
     assert_eq!(node.memory_used(), 10);
     assert!(buffer.is_unique());
 }
+
+#[test]
+fn a_writers_room_to_grow_goes_to_whoever_is_short() {
+    let node = node(1000);
+    let mut first = node.writer(&rdd(1, 0), MEMORY_ONLY);
+    assert!(first.push(chunk(0, 500)).unwrap());
+    assert_eq!(node.memory_used(), 750);
+    let memory = node.execution_memory();
+    assert!(memory.try_acquire(300, 1000));
+    assert!(node.store(&rdd(1, 1), MEMORY_ONLY, &[150]));
+    assert!(first.push(chunk(1, 50)).unwrap());
+    assert!(!first.push(chunk(2, 1)).unwrap());
+    drop((first, memory));
+    assert_eq!((node.memory_used(), node.free_memory()), (150, 850));
+}
