@@ -113,8 +113,9 @@ impl CacheManager {
         name: &TableReference,
         state: &SessionState,
     ) -> Result<()> {
-        match self.snapshot(entry, level, state).await {
-            Ok(_) => Ok(()),
+        let whole = async { self.snapshot(entry, level, state).await?.restore(state).await };
+        match whole.await {
+            Ok(()) => Ok(()),
             Err(error) if CacheError::is_fatal(&error) => Err(error),
             Err(source) => {
                 let paths = entry.key.sources.iter().flat_map(Source::paths);

@@ -100,7 +100,7 @@ impl CacheManager {
             return Ok(None);
         }
         if !entry.key.is_volatile {
-            return Ok(filled.snapshot.restore(state).await?.then_some(filled));
+            return Ok(filled.snapshot.restore_if_due(state).await?.then_some(filled));
         }
         if filled.is_partial() {
             return Err(CacheError::SnapshotLost(entry.name()).into());

@@ -65,7 +65,9 @@ pub(crate) async fn pin(
     let may_fill = |entry| !purpose.is_lineage || is_among(entry, matched);
     let found = try_join_all(entries.iter().map(|e| snapshot(e, may_fill(e), manager, state)));
     let found = entries.iter().zip(found.await?);
-    let snapshots: HashMap<_, _> = found.filter_map(|(e, rows)| Some((e.id, rows?))).collect();
+    let mut snapshots: HashMap<_, _> = found.filter_map(|(e, rows)| Some((e.id, rows?))).collect();
+    // The uncached plan has the source's exact statistics and its order.
+    snapshots.retain(|_, snapshot| !snapshot.is_absent());
     if narrowed.is_some() && snapshots.len() < entries.len() && !purpose.is_explain {
         entries.retain(|entry| snapshots.contains_key(&entry.id));
         narrowed = narrow(plan, &entries, state)?;

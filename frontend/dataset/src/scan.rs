@@ -15,6 +15,7 @@ mod predicate;
 mod splits;
 mod stream;
 mod table;
+mod views;
 
 pub(crate) use self::aggregate::AggregateInScan;
 #[cfg(feature = "cluster")]

@@ -1,5 +1,8 @@
 //! One memory budget for the cache and queries together.
 
+mod overflow;
+mod scans;
+
 use charcloth::Context;
 use charcloth::dataset::CacheInfo;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};

@@ -50,7 +50,7 @@ async fn plan(ctx: &Context, sql: &str) -> Arc<dyn ExecutionPlan> {
     ctx.sql(sql).await.unwrap().create_physical_plan().await.unwrap()
 }
 
-async fn plan_text(ctx: &Context, sql: &str) -> String {
+pub async fn plan_text(ctx: &Context, sql: &str) -> String {
     displayable(plan(ctx, sql).await.as_ref()).indent(false).to_string()
 }
 

@@ -56,12 +56,14 @@ impl Recomputed {
             return Err(CacheError::BlockLost { name: request.name.clone(), cause }.into());
         };
         let rows_before = |chunk: usize| summary.chunk_rows[..chunk].iter().sum();
+        let batches = source.read(split.partition, &request.columns(), context)?;
+        let format = ColumnarFormat::new(batches.schema())
+            .with_batch_size(snapshot.format().batch_size())
+            .with_compression(false);
         Ok(Self {
-            batches: source.read(split.partition, context)?,
+            batches,
             rows: rows_before(split.chunks.start)..rows_before(split.chunks.end),
-            encoder: BatchEncoder::new(Arc::new(
-                ColumnarFormat::clone(snapshot.format()).with_compression(false),
-            )),
+            encoder: BatchEncoder::new(Arc::new(format)),
             ready: VecDeque::new(),
         })
     }

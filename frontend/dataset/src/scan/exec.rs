@@ -1,5 +1,6 @@
 //! The scan as a node of DataFusion's physical plan.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
@@ -13,6 +14,7 @@ use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{DynamicFilterTracking, EquivalenceProperties};
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
 use datafusion::physical_plan::filter_pushdown::{
@@ -54,6 +56,12 @@ impl Request {
         let table = self.snapshot.format().schema();
         let parts = self.filters.iter().map(|filter| translate(filter, table));
         Ok(Predicate::all(parts.collect::<Result<Vec<_>>>()?))
+    }
+
+    /// The columns that it gives or filters on, ascending.
+    pub fn columns(&self) -> Vec<usize> {
+        let filtered = self.filters.iter().flat_map(collect_columns).map(|column| column.index());
+        Vec::from_iter(BTreeSet::from_iter(filtered.chain(self.projection.iter().copied())))
     }
 
     /// The partitions to read.

@@ -8,6 +8,7 @@ use datafusion::arrow::compute::concat_batches;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::error::Result;
 
+use super::views::without_unused_text;
 use crate::error::columnar_error;
 
 /// Smaller batches are joined, because each costs the operators above a fixed amount.
@@ -74,6 +75,7 @@ impl Output for Rows {
         let selection = selection.first(self.remaining);
         let columns =
             self.projection.iter().map(|&column| chunk.column(column)?.decode(&selection));
+        let columns = columns.map(|column| column.map(without_unused_text));
         let columns = columns.collect::<Result<_, _>>().map_err(columnar_error)?;
         self.pending.push(batch_of(&self.schema, columns, selection.count())?);
         self.pending_rows += selection.count();

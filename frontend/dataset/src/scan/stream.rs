@@ -124,7 +124,7 @@ impl Scan {
             self.metrics.skipped.add(split.chunks.len());
             return Ok(None);
         }
-        match self.request.snapshot.read(split.partition).await {
+        match self.request.snapshot.read(split.partition, split.chunks.start).await {
             Ok(Some(reader)) => Ok(Some(Input::Block(reader, split))),
             Ok(None) => self.open_elsewhere(split, None).await,
             Err(error) => self.open_elsewhere(split, Some(error)).await,

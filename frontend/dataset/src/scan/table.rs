@@ -18,7 +18,8 @@ use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::union::UnionExec;
 
 use super::exec::{CacheScanExec, Request};
-use crate::snapshot::Snapshot;
+use super::expression::replace_columns;
+use crate::snapshot::{RepeatableSource, Snapshot};
 
 #[derive(Debug)]
 pub(crate) struct SnapshotTable {
@@ -73,12 +74,9 @@ impl TableProvider for SnapshotTable {
             pruning: self.pruning,
         };
         let uncached = source.filter(|_| !request.left_out.is_empty());
-        let uncached = uncached
-            .map(|source| filter_and_project(source.plan_for(&request.left_out)?, &request))
-            .transpose()?;
-        let cached = Arc::new(
-            CacheScanExec::plan(request, limit, state.config().target_partitions()).await?,
-        );
+        let tasks = state.config().target_partitions();
+        let uncached = uncached.map(|source| left_out(source, &request, tasks)).transpose()?;
+        let cached = Arc::new(CacheScanExec::plan(request, limit, tasks).await?);
         match uncached {
             Some(uncached) => UnionExec::try_new(vec![cached, uncached]),
             None => Ok(cached),
@@ -86,20 +84,30 @@ impl TableProvider for SnapshotTable {
     }
 }
 
-/// The physical optimizer then pushes both into the source.
-fn filter_and_project(
-    mut plan: Arc<dyn ExecutionPlan>,
+/// The rows that have no block. The physical optimizer pushes the filter into the source, and the
+/// projection beneath it, but not one from above.
+fn left_out(
+    source: &RepeatableSource,
     request: &Request,
+    tasks: usize,
 ) -> Result<Arc<dyn ExecutionPlan>> {
+    let read = request.columns();
+    let mut plan = source.plan_for(&request.left_out, &read, tasks)?;
+    let schema = plan.schema();
+    let column = |stored: usize| -> Arc<dyn PhysicalExpr> {
+        let place = read.partition_point(|&other| other < stored);
+        Arc::new(Column::new(schema.field(place).name(), place))
+    };
     if let Some(predicate) = conjunction_opt(request.filters.iter().cloned()) {
+        let predicate = replace_columns(&predicate, |stored| column(stored.index()))?;
         plan = Arc::new(FilterExec::try_new(predicate, plan)?);
     }
-    let schema = plan.schema();
-    let columns = request.projection.iter().map(|&place| {
-        let name = schema.field(place).name();
-        (Arc::new(Column::new(name, place)) as Arc<dyn PhysicalExpr>, name.clone())
-    });
-    Ok(Arc::new(ProjectionExec::try_new(columns, plan)?))
+    let names = request.snapshot.format().schema();
+    let outputs = request
+        .projection
+        .iter()
+        .map(|&stored| (column(stored), names.field(stored).name().clone()));
+    Ok(Arc::new(ProjectionExec::try_new(outputs, plan)?))
 }
 
 /// The scan takes each filter that it can evaluate by itself, but none that can fail is moved ahead

@@ -1,31 +1,33 @@
 //! A plan whose partitions can be computed again, each alone.
 
-use std::collections::HashMap;
+mod check;
+mod files;
+
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::SchemaRef;
-use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::common::{Statistics, internal_datafusion_err};
+use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
+use datafusion::common::{ScalarValue, internal_datafusion_err};
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::memory::MemorySourceConfig;
-use datafusion::datasource::physical_plan::{FileGroup, FileScanConfig, FileScanConfigBuilder};
+use datafusion::datasource::physical_plan::{FileGroup, FileScanConfig};
 use datafusion::datasource::source::{DataSource, DataSourceExec};
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_expr::expressions::{Column, lit};
 use datafusion::physical_expr_common::physical_expr::is_volatile;
 use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use datafusion::physical_plan::filter::FilterExec;
-use datafusion::physical_plan::projection::ProjectionExec;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::projection::{ProjectionExec, remove_unnecessary_projections};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
-use futures::{StreamExt, TryStreamExt, stream};
-use object_store::path::Path;
-use object_store::{ObjectMeta, ObjectStoreExt};
 
-use crate::error::CacheError;
+pub(crate) use self::check::check_files;
+use self::files::{by_location, regroup, size, with_groups};
 use crate::tap::Role;
+
+/// A partition of fewer bytes of files than this would cost more to open than it saves.
+const SMALLEST_PARTITION: u64 = 1 << 20;
 
 /// Filters and projections over a fixed list of files or batches.
 #[derive(Debug, Clone)]
@@ -65,23 +67,58 @@ impl RepeatableSource {
         Ok(Some(Self { plan, schema: Arc::clone(&self.schema) }))
     }
 
-    /// A plan for just these partitions, with the stored column names.
-    pub fn plan_for(&self, partitions: &[usize]) -> Result<Arc<dyn ExecutionPlan>> {
-        let given = self.plan.schema();
-        let names = given.fields().iter().zip(self.schema.fields()).enumerate();
-        let columns = names.map(|(place, (given, stored))| {
-            (Arc::new(Column::new(given.name(), place)) as _, stored.name().clone())
-        });
-        Ok(Arc::new(ProjectionExec::try_new(columns, restrict(&self.plan, partitions)?)?))
+    /// The same rows in several rounds of as many partitions as it has, each round with about
+    /// `largest_round` bytes of files at most.
+    pub(super) fn cut(self, largest_round: u64) -> Result<Self> {
+        let Some(files) = files_of(&self.plan) else { return Ok(self) };
+        let largest_round = largest_round.max(SMALLEST_PARTITION * self.partitions() as u64);
+        let rounds = size(&files.file_groups).div_ceil(largest_round.max(1)) as usize;
+        if rounds <= 1 {
+            return Ok(self);
+        }
+        let groups = regroup(files, rounds * self.partitions());
+        Ok(Self { plan: with_leaf(&self.plan, with_groups(files, groups))?, ..self })
     }
 
-    /// The rows of one partition. The stream ends in an error if its files are not what they were.
+    /// A plan for these `columns` of just these partitions, with their stored names. Its files are
+    /// read by about `most` tasks, however many partitions they were.
+    pub fn plan_for(
+        &self,
+        partitions: &[usize],
+        columns: &[usize],
+        most: usize,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let mut plan = restrict(&self.plan, partitions)?;
+        if let Some(files) = files_of(&plan).filter(|files| files.output_ordering.is_empty()) {
+            plan = with_leaf(&plan, with_groups(files, regroup(files, most)))?;
+        }
+        let given = plan.schema();
+        let columns = columns.iter().map(|&place| {
+            let column = Column::new(given.field(place).name(), place);
+            (Arc::new(column) as _, self.schema.field(place).name().clone())
+        });
+        Ok(Arc::new(ProjectionExec::try_new(columns, plan)?))
+    }
+
+    /// The rows of one partition, with columns of the null type in place of all but `columns`. The
+    /// stream ends in an error if its files are not what they were.
     pub fn read(
         &self,
         partition: usize,
+        columns: &[usize],
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
-        self.checked(&[partition])?.execute(0, context)
+        let given = self.plan.schema();
+        let outputs = given.fields().iter().enumerate().map(|(place, field)| {
+            let output = match columns.contains(&place) {
+                true => Arc::new(Column::new(field.name(), place)),
+                false => lit(ScalarValue::Null),
+            };
+            (output, field.name().clone())
+        });
+        let plan: Arc<dyn ExecutionPlan> =
+            Arc::new(ProjectionExec::try_new(outputs, restrict(&self.plan, &[partition])?)?);
+        check_files(&plan.transform_down(remove_unnecessary_projections)?.data, 0, &context)
     }
 
     /// A plan for just these partitions, each of which fails if its files are not what they were.
@@ -146,60 +183,4 @@ fn with_leaf(
 
 fn files_of(plan: &Arc<dyn ExecutionPlan>) -> Option<&FileScanConfig> {
     source_as(leaf(plan).as_ref())
-}
-
-fn each_file(files: &FileScanConfig) -> impl Iterator<Item = &ObjectMeta> {
-    files.file_groups.iter().flat_map(FileGroup::iter).map(|file| &file.object_meta)
-}
-
-fn by_location(files: &FileScanConfig) -> HashMap<&Path, &ObjectMeta> {
-    each_file(files).map(|file| (&file.location, file)).collect()
-}
-
-fn with_groups(files: &FileScanConfig, groups: Vec<FileGroup>) -> Arc<dyn ExecutionPlan> {
-    let unknown = Statistics::new_unknown(files.file_source.table_schema().table_schema());
-    let builder = FileScanConfigBuilder::from(files.clone());
-    let mut files = builder.with_file_groups(groups).with_statistics(unknown).build();
-    files.output_partitioning = None;
-    DataSourceExec::from_data_source(files)
-}
-
-/// One partition of a repeatable plan, with its files checked before and after.
-pub(crate) fn check_files(
-    plan: &Arc<dyn ExecutionPlan>,
-    partition: usize,
-    context: &Arc<TaskContext>,
-) -> Result<SendableRecordBatchStream> {
-    let check = || {
-        let checked = stream::once(compare_files(Arc::clone(plan), partition, Arc::clone(context)));
-        checked.try_filter_map(async |()| Ok(None))
-    };
-    let batches = check().chain(plan.execute(partition, Arc::clone(context))?).chain(check());
-    Ok(Box::pin(RecordBatchStreamAdapter::new(plan.schema(), batches)))
-}
-
-async fn compare_files(
-    plan: Arc<dyn ExecutionPlan>,
-    partition: usize,
-    context: Arc<TaskContext>,
-) -> Result<()> {
-    let Some(files) = files_of(&plan) else { return Ok(()) };
-    let store = context.runtime_env().object_store(&files.object_store_url)?;
-    for then in files.file_groups.get(partition).map_or(&[][..], FileGroup::files) {
-        let then = &then.object_meta;
-        if !is_unchanged(then, &store.head(&then.location).await?) {
-            return Err(CacheError::SourceChanged(then.location.to_string()).into());
-        }
-    }
-    Ok(())
-}
-
-/// A plan loses its tags on the way to an executor, and a store may give whole seconds in one reply
-/// and not in another.
-fn is_unchanged(then: &ObjectMeta, now: &ObjectMeta) -> bool {
-    let times = [then.last_modified, now.last_modified];
-    let is_rounded = times.iter().any(|time| time.timestamp_subsec_nanos() == 0);
-    now.size == then.size
-        && (then.e_tag.is_none() || then.e_tag == now.e_tag)
-        && (times[0] == times[1] || (is_rounded && times[0].timestamp() == times[1].timestamp()))
 }

@@ -1,21 +1,15 @@
-//! Writes a snapshot's blocks, and removes them when it is dropped.
+//! Finds a snapshot's blocks, and removes them when it is dropped.
 
 use std::fmt;
 use std::sync::Arc;
 
 use charcloth_cleaner::Reference;
-use charcloth_storage_columnar::{BatchEncoder, ColumnarFormat, Summary};
+use charcloth_storage_columnar::ColumnarFormat;
 use charcloth_storage_core::{
-    BlockId, BlockManager, BlockManagerId, BlockPart, BlockReader, BlockStatus, Creation,
-    RemoteChunks, StorageError, StorageLevel,
+    BlockId, BlockManager, BlockManagerId, BlockPart, BlockReader, BlockStatus, RemoteChunks,
+    StorageError, StorageLevel,
 };
-use datafusion::common::runtime::JoinSet;
-use datafusion::error::{DataFusionError, Result};
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_plan::ExecutionPlan;
-use futures::TryStreamExt;
 
-use crate::error::{columnar_error, storage_error};
 use crate::executors::Executors;
 
 /// Writers share it, so even one that outlives a cancelled fill leaves no block behind.
@@ -76,9 +70,9 @@ impl Store {
         self.executors().map_or_else(here, |executors| executors.memory())
     }
 
-    /// Whether an eighth of a budget has come free since there was `room`.
-    pub fn has_much_more_room(&self, room: u64) -> bool {
-        self.room() > room + self.blocks.max_memory() / 8
+    /// The memory that nothing holds. A driver does not know its executors'.
+    pub(super) fn free_memory(&self) -> Option<u64> {
+        self.executors().is_none().then(|| self.blocks.free_memory())
     }
 
     pub(super) fn id(&self, partition: usize) -> BlockId {
@@ -105,6 +99,11 @@ impl Store {
         self.blocks.get_as(&self.id(partition), Arc::clone(&self.format) as _).await
     }
 
+    /// Like [`read`](Self::read), but leaves a block on disk if it is there.
+    pub async fn peek(&self, partition: usize) -> Result<Option<BlockReader>, StorageError> {
+        self.blocks.peek(&self.id(partition), Arc::clone(&self.format) as _).await
+    }
+
     /// These chunks of a partition, or some sections of them, from another node.
     pub async fn fetch(
         &self,
@@ -114,94 +113,6 @@ impl Store {
     ) -> Result<Option<RemoteChunks>, StorageError> {
         let part = BlockPart { id: self.id(partition), chunks: Some(chunks), sections };
         self.blocks.get_remote(part, Arc::clone(&self.format) as _, None).await
-    }
-
-    async fn create(&self, partition: usize) -> Result<Creation, StorageError> {
-        self.blocks.create(self.id(partition), self.level, Arc::clone(&self.format) as _).await
-    }
-
-    /// Stores the rows of `plan` as `partitions`, in parallel. The summaries come in the same order,
-    /// with `None` where a block did not fit.
-    pub async fn write_plan(
-        self: &Arc<Self>,
-        plan: Arc<dyn ExecutionPlan>,
-        partitions: Vec<usize>,
-        is_repeatable: bool,
-        context: Arc<TaskContext>,
-    ) -> Result<Vec<Option<Summary>>> {
-        if let Some(executors) = self.executors() {
-            return executors.write(self, plan, partitions, is_repeatable, context).await;
-        }
-        let mut summaries = vec![None; partitions.len()];
-        let mut tasks = JoinSet::new();
-        for (place, partition) in partitions.into_iter().enumerate() {
-            let (store, batches) = (Arc::clone(self), plan.execute(place, Arc::clone(&context))?);
-            tasks.spawn(async move { Ok((place, store.write(partition, batches).await?)) });
-        }
-        while let Some(joined) = tasks.join_next().await {
-            match joined
-                .unwrap_or_else(|error| Err(DataFusionError::ExecutionJoin(Box::new(error))))
-            {
-                Ok((place, summary)) => summaries[place] = summary,
-                Err(error) => {
-                    tasks.shutdown().await;
-                    return Err(error);
-                }
-            }
-        }
-        Ok(summaries)
-    }
-
-    pub async fn write(
-        &self,
-        partition: usize,
-        mut batches: SendableRecordBatchStream,
-    ) -> Result<Option<Summary>> {
-        let mut writer = match self.create(partition).await.map_err(storage_error)? {
-            Creation::New(writer) => Some(writer),
-            // Another query has restored it, and knows its summary.
-            Creation::Exists(_) if self.owner.is_some() => return Ok(None),
-            // An earlier run of this task has stored it, and its reply was lost.
-            Creation::Exists(_) => None,
-        };
-        let mut encoder = BatchEncoder::new(Arc::clone(&self.format));
-        let mut is_done = false;
-        while !is_done {
-            let chunks = match batches.try_next().await? {
-                Some(batch) => encoder.push(&batch),
-                None => {
-                    is_done = true;
-                    encoder.flush().map(Vec::from_iter)
-                }
-            };
-            for chunk in chunks.map_err(columnar_error)? {
-                if let Some(writer) = &mut writer
-                    && !writer.push(Arc::new(chunk)).map_err(storage_error)?
-                {
-                    return Ok(None);
-                }
-            }
-        }
-        if let Some(writer) = writer
-            && writer.finish().map_err(storage_error)?.is_none()
-        {
-            return Ok(None);
-        }
-        self.blocks.replicate(&self.id(partition)).await;
-        Ok(Some(encoder.into_summary()))
-    }
-
-    /// Stores another block's chunks. False if they do not fit.
-    pub async fn copy(&self, partition: usize, from: &BlockReader) -> Result<bool, StorageError> {
-        let Creation::New(mut writer) = self.create(partition).await? else {
-            return Ok(true);
-        };
-        for index in 0..from.len() {
-            if !writer.push(from.chunk(index)?)? {
-                return Ok(false);
-            }
-        }
-        Ok(writer.finish()?.is_some())
     }
 }
 

@@ -1,0 +1,116 @@
+//! Writes a snapshot's blocks.
+
+use std::sync::Arc;
+
+use charcloth_storage_columnar::{BatchEncoder, Summary};
+use charcloth_storage_core::{BlockReader, Creation, StorageError};
+use datafusion::common::runtime::JoinSet;
+use datafusion::error::{DataFusionError, Result};
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_plan::ExecutionPlan;
+use futures::TryStreamExt;
+
+use super::Store;
+use crate::error::{columnar_error, storage_error};
+
+impl Store {
+    async fn create(&self, partition: usize) -> Result<Creation, StorageError> {
+        self.blocks.create(self.id(partition), self.level, Arc::clone(&self.format) as _).await
+    }
+
+    /// Stores the rows of `plan` as `partitions`, in parallel. The summaries come in the same order,
+    /// with `None` where a block did not fit. Once one has not, no further one is begun.
+    pub async fn write_plan(
+        self: &Arc<Self>,
+        plan: Arc<dyn ExecutionPlan>,
+        partitions: Vec<usize>,
+        is_repeatable: bool,
+        context: Arc<TaskContext>,
+    ) -> Result<Vec<Option<Summary>>> {
+        if let Some(executors) = self.executors() {
+            return executors.write(self, plan, partitions, is_repeatable, context).await;
+        }
+        // Each writer has buffers that no budget counts. But other plans' partitions may wait for
+        // each other, and so must all run at once.
+        let at_once =
+            if is_repeatable { context.session_config().target_partitions() } else { usize::MAX };
+        let mut summaries = vec![None; partitions.len()];
+        let mut waiting = partitions.into_iter().enumerate();
+        let (mut tasks, mut has_room) = (JoinSet::new(), true);
+        loop {
+            while has_room
+                && tasks.len() < at_once
+                && let Some((place, partition)) = waiting.next()
+            {
+                let (store, batches) =
+                    (Arc::clone(self), plan.execute(place, Arc::clone(&context))?);
+                tasks.spawn(async move { Ok((place, store.write(partition, batches).await?)) });
+            }
+            let Some(joined) = tasks.join_next().await else { return Ok(summaries) };
+            match joined
+                .unwrap_or_else(|error| Err(DataFusionError::ExecutionJoin(Box::new(error))))
+            {
+                Ok((place, summary)) => {
+                    has_room &= summary.is_some();
+                    summaries[place] = summary;
+                }
+                Err(error) => {
+                    tasks.shutdown().await;
+                    return Err(error);
+                }
+            }
+        }
+    }
+
+    pub async fn write(
+        &self,
+        partition: usize,
+        mut batches: SendableRecordBatchStream,
+    ) -> Result<Option<Summary>> {
+        let mut writer = match self.create(partition).await.map_err(storage_error)? {
+            Creation::New(writer) => Some(writer),
+            // Another query has restored it, and knows its summary.
+            Creation::Exists(_) if self.owner.is_some() => return Ok(None),
+            // An earlier run of this task has stored it, and its reply was lost.
+            Creation::Exists(_) => None,
+        };
+        let mut encoder = BatchEncoder::new(Arc::clone(&self.format));
+        let mut is_done = false;
+        while !is_done {
+            let chunks = match batches.try_next().await? {
+                Some(batch) => encoder.push(&batch),
+                None => {
+                    is_done = true;
+                    encoder.flush().map(Vec::from_iter)
+                }
+            };
+            for chunk in chunks.map_err(columnar_error)? {
+                if let Some(writer) = &mut writer
+                    && !writer.push(Arc::new(chunk)).map_err(storage_error)?
+                {
+                    return Ok(None);
+                }
+            }
+        }
+        if let Some(writer) = writer
+            && writer.finish().map_err(storage_error)?.is_none()
+        {
+            return Ok(None);
+        }
+        self.blocks.replicate(&self.id(partition)).await;
+        Ok(Some(encoder.into_summary()))
+    }
+
+    /// Stores another block's chunks. False if they do not fit.
+    pub async fn copy(&self, partition: usize, from: &BlockReader) -> Result<bool, StorageError> {
+        let Creation::New(mut writer) = self.create(partition).await? else {
+            return Ok(true);
+        };
+        for index in 0..from.len() {
+            if !writer.push(from.chunk(index)?)? {
+                return Ok(false);
+            }
+        }
+        Ok(writer.finish()?.is_some())
+    }
+}
