@@ -12,7 +12,7 @@ use std::collections::HashSet;
 use std::env;
 use std::path::PathBuf;
 
-use sysinfo::System;
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::broadcast::BroadcastSettings;
 use crate::cleaner::CleanerSettings;
@@ -75,7 +75,12 @@ impl Settings {
 fn available_memory() -> u64 {
     let mut system = System::new();
     system.refresh_memory();
-    (system.cgroup_limits()).map_or(system.total_memory(), |group| group.total_memory)
+    let id = Pid::from_u32(std::process::id());
+    let nothing = ProcessRefreshKind::nothing();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), false, nothing);
+    // A service has a group of its own, and a container's is the root of those that it sees.
+    let groups = [system.process(id).and_then(Process::cgroup_limits), system.cgroup_limits()];
+    groups.iter().flatten().map(|group| group.total_memory).fold(system.total_memory(), u64::min)
 }
 
 pub(crate) struct Setting {

@@ -7,6 +7,7 @@
 mod by_hand;
 mod inputs;
 mod limits;
+mod overflow;
 mod programs;
 mod report;
 
@@ -35,6 +36,9 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[tokio::main]
 async fn main() -> Result<()> {
+    if overflow::is_named() {
+        return overflow::run().await;
+    }
     let ctx = programs::builder().memory("8g").build().await?;
     if ctx.cluster().is_some() {
         return programs::run(&ctx).await;
