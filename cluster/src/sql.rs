@@ -21,6 +21,7 @@ use std::fmt::Debug;
 use std::sync::Arc;
 
 use charcloth_storage_core::BlockManagerId;
+use datafusion::datasource::physical_plan::FileSource;
 use datafusion::error::DataFusionError;
 use datafusion::physical_plan::ExecutionPlan;
 pub use datafusion_proto::physical_plan::{
@@ -43,6 +44,11 @@ pub trait Operators: Debug + Send + Sync {
 
     /// The nodes that hold a partition of a source.
     fn holders(&self, source: &dyn ExecutionPlan, partition: usize) -> Vec<BlockManagerId>;
+
+    /// Whether the codec writes a scan by this reader, with all of its options.
+    fn encodes(&self, _reader: &dyn FileSource) -> bool {
+        false
+    }
 
     /// What is to be done about a task's error, unless it is to end the query.
     fn remedy(&self, error: &DataFusionError) -> Option<Remedy>;

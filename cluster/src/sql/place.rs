@@ -156,7 +156,11 @@ impl Distribute {
 
     fn can_take(&self, node: &Plan) -> bool {
         let is_known = match travel::files_of(node.as_ref()) {
-            Some(files) => (self.0.has_store)(&files.object_store_url) && travel::is_plain(files),
+            Some(files) => {
+                let is_ours = files.expr_adapter_factory.is_none()
+                    && self.0.operators.encodes(files.file_source.as_ref());
+                (self.0.has_store)(&files.object_store_url) && (is_ours || travel::is_plain(files))
+            }
             None => self.0.operators.role(node.as_ref()).is_some() || is_step(node.as_ref()),
         };
         let has_tasks = node.output_partitioning().partition_count() > 0;

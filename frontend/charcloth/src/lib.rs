@@ -43,12 +43,14 @@ mod rdds;
 mod session;
 mod settings;
 mod stores;
+mod tables;
 
 pub use charcloth_broadcast as broadcast;
 pub use charcloth_cleaner as cleaner;
 #[cfg(feature = "cluster")]
 pub use charcloth_cluster as cluster;
 pub use charcloth_dataset as dataset;
+pub use charcloth_files as files;
 pub use charcloth_rdd as rdd;
 pub use charcloth_storage_columnar as columnar;
 pub use charcloth_storage_core as storage;
@@ -59,6 +61,7 @@ pub use builder::ContextBuilder;
 pub use context::Context;
 pub use dataset::DataFrameCacheExt;
 pub use error::{Error, Result};
+pub use files::Files;
 pub use rdd::{Accumulator, Broadcast, Job, Partitioning, Rdd};
 pub use storage::StorageLevel;
 pub use stores::{StoreError, open_store};
@@ -68,7 +71,7 @@ pub mod prelude {
     pub use datafusion::prelude::*;
 
     pub use crate::{
-        Accumulator, Broadcast, Context, DataFrameCacheExt, DataFrameToRecordsExt, Job,
+        Accumulator, Broadcast, Context, DataFrameCacheExt, DataFrameToRecordsExt, Files, Job,
         Partitioning, Rdd, RddToDataFrameExt, StorageLevel,
     };
 }

@@ -30,6 +30,7 @@ pub(crate) fn create(blocks: &BlockManager, settings: &Settings) -> Result<Sessi
 
 /// Changes the session in place, so that its clones use the cache too.
 pub(crate) fn install(session: &SessionContext, cache: &Arc<CacheManager>) {
-    let state = distrust_parquet_float_bounds(cache.install(session.state()));
+    let mut state = distrust_parquet_float_bounds(cache.install(session.state()));
+    crate::files::install(&mut state);
     *session.state_ref().write() = state;
 }

@@ -41,6 +41,19 @@ pub enum CacheError {
         /// What to write in its place.
         instead: &'static str,
     },
+    /// An unquoted name matches several columns, and none exactly.
+    #[error(
+        "the name {name} could mean any of the columns {columns:?}: write one in double quotes"
+    )]
+    AmbiguousColumn {
+        /// The name that was given.
+        name: String,
+        /// The columns that differ from it only in letter case.
+        columns: Vec<String>,
+    },
+    /// A temporary view over files does not say where they are.
+    #[error("the temporary view '{0}' needs OPTIONS (path '...')")]
+    NoPath(String),
     /// An eager fill failed, and nothing was cached.
     #[error("cannot cache '{name}'{}: {source}", read_from(paths))]
     Fill {

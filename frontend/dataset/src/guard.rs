@@ -3,6 +3,7 @@
 
 mod cast_bounds;
 mod constant_filter;
+mod empty_change;
 mod fence;
 mod field_access;
 mod float_extremes;
@@ -28,6 +29,7 @@ use datafusion::physical_optimizer::filter_pushdown::FilterPushdown;
 use datafusion::physical_optimizer::topk_aggregation::TopKAggregation;
 use datafusion::physical_plan::ExecutionPlan;
 
+use self::empty_change::SkipEmptyChanges;
 use self::fence::Fenced;
 use self::float_extremes::OrderFloatExtremes;
 use self::padded_constants::HidePaddedConstants;
@@ -54,6 +56,7 @@ pub(crate) fn install(builder: &mut SessionStateBuilder) {
         rules.insert(place, Arc::new(KeepLossyCasts));
     }
     rules.push(Arc::new(PadInLists));
+    rules.push(Arc::new(SkipEmptyChanges));
     for rule in rules {
         let supervise = match rule.name() {
             "push_down_filter" => constant_filter::keep_above_totals,

@@ -14,6 +14,7 @@ use charcloth_storage_columnar::Summary;
 use charcloth_storage_core::{BlockGroup, BlockId, BlockManagerId, BlockStatus, StorageError};
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::config::ConfigOptions;
+use datafusion::datasource::physical_plan::FileSource;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
@@ -136,6 +137,10 @@ impl Operators for CacheOperators {
             .downcast_ref::<CacheScanExec>()
             .map(|scan| scan.holders(partition))
             .unwrap_or_default()
+    }
+
+    fn encodes(&self, reader: &dyn FileSource) -> bool {
+        reader.is::<charcloth_files::CsvSource>()
     }
 
     fn remedy(&self, error: &DataFusionError) -> Option<Remedy> {

@@ -23,7 +23,7 @@ use datafusion::physical_plan::ExecutionPlanProperties;
 #[cfg(feature = "cluster")]
 pub(crate) use self::description::{Attached, SnapshotDescription, StoreDescription};
 pub(crate) use self::layout::Layout;
-pub(crate) use self::source::{RepeatableSource, check_files};
+pub(crate) use self::source::{RepeatableSource, check_files, source_as};
 pub(crate) use self::store::Store;
 use crate::error::{CacheError, columnar_error, storage_error};
 use crate::executors::Executors;

@@ -122,6 +122,7 @@ fn same_format(a: &dyn FileFormat, b: &dyn FileFormat) -> bool {
     }
     same(a, b, ParquetFormat::options)
         || same(a, b, CsvFormat::options)
+        || same(a, b, charcloth_files::CsvFormat::dialect)
         || same(a, b, JsonFormat::options)
         || (a.is::<ArrowFormat>() && b.is::<ArrowFormat>())
 }

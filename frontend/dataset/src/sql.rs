@@ -1,15 +1,19 @@
 //! DataFusion's SQL, plus Spark's cache statements and temporary views.
 
 mod ignored;
+mod letter_case;
 mod parser;
 mod view;
+mod walk;
 
 use datafusion::error::Result;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::{DataFrame, SessionContext};
+use datafusion::sql::parser as their;
 
 use self::parser::{Command, Statement};
+pub(crate) use self::walk::walk;
 use crate::catalog::Table;
 use crate::guard;
 use crate::info::CacheInfo;
@@ -30,9 +34,7 @@ impl CacheManager {
                 Box::pin(self.run(command, session, &state)).await?;
                 LogicalPlanBuilder::empty(false).build()?
             }
-            Statement::DataFusion(statement) => {
-                guard::statement_to_plan(*statement, &state).await?
-            }
+            Statement::DataFusion(statement) => plan(*statement, sql, &state).await?,
         };
         match plan {
             LogicalPlan::Ddl(ddl) => {
@@ -69,6 +71,11 @@ impl CacheManager {
                 let table = Table::find(name, state).await?;
                 table.map_or(Ok(()), |table| self.uncache(&table, state))
             }
+            Command::ViewOfFiles(create) => {
+                view::publish(&view::of_files(*create, state).await?, session)?;
+                self.registry.sweep();
+                Ok(())
+            }
             Command::Clear => {
                 self.clear_cache();
                 Ok(())
@@ -88,6 +95,20 @@ impl CacheManager {
             }
         }
     }
+}
+
+/// Plans a statement of DataFusion's, whose text is `sql`.
+async fn plan(
+    mut statement: their::Statement,
+    sql: &str,
+    state: &SessionState,
+) -> Result<LogicalPlan> {
+    ignored::refuse(&mut statement, state)?;
+    letter_case::find_columns(&mut statement, sql, state).await?;
+    if let their::Statement::CopyTo(copy) = &mut statement {
+        charcloth_files::follow_extension(copy);
+    }
+    guard::statement_to_plan(statement, state).await
 }
 
 async fn define(

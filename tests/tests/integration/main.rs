@@ -11,6 +11,8 @@ mod examples;
 mod files;
 mod freshness;
 mod guards;
+mod ignored;
+mod letter_case;
 mod parquet_nan;
 mod plugins;
 mod queries;

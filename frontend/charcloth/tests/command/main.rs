@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod cluster;
+mod tables;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
@@ -311,8 +312,6 @@ fn a_table_that_cannot_be_read_is_an_error_that_says_why() {
         ("corrupt.csv.gz", "not gzip at all"),
         ("empty.parquet", ""),
         ("book.xlsx", "?"),
-        ("semicolons.csv", "a;b\n1;2\n"),
-        ("titled.csv", "Sales,,\na,b,c\n1,2,3\n"),
         ("ragged.csv", "a,b\n1,2,3\n"),
         ("swapped/1.csv", "a,b\n1,2\n"),
         ("swapped/2.csv", "b,a\n2,1\n"),
@@ -327,23 +326,13 @@ fn a_table_that_cannot_be_read_is_an_error_that_says_why() {
         ("corrupt.csv.gz", "gzip"),
         ("empty.parquet", "no data"),
         ("book.xlsx", "expected .parquet"),
-        ("semicolons.csv", "'format.delimiter' ';'"),
-        ("titled.csv", "name each column once"),
-        ("ragged.csv", "as many fields"),
-        ("swapped", "the header of 2.csv differs"),
+        ("ragged.csv", "line 2: expected 2 fields, found 3"),
+        ("swapped", "2.csv, line 1: the header differs"),
         ("mixed", "both .csv and .json"),
     ] {
         let message = folder.error(&["--table", &format!("t={path}")]);
         assert!(message.contains(path) && message.contains(cause), "{message}");
     }
-}
-
-#[test]
-fn spaces_after_the_delimiter_get_a_warning() {
-    let folder = Folder::with(&[("t.csv", "a, b\n1, 2\n")]);
-    let output = folder.run(&["--table", "t=t.csv"], "");
-    assert!(text(&output.stderr).contains("\" b\" begins with a space"));
-    assert!(output.status.success());
 }
 
 #[test]

@@ -8,18 +8,20 @@ use std::ops::ControlFlow;
 use datafusion::error::Result;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::sql::parser::{CopyToSource, Statement};
+use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast::{
     Expr, Ident, PipeOperator, Query, SelectItem, SetExpr, TableAlias, TableFactor, TableWithJoins,
-    UnaryOperator, Value, VisitMut, VisitorMut,
+    UnaryOperator, Value, VisitorMut,
 };
+
+use crate::sql::walk;
 
 /// Plans a statement as `state` does, but with the sort keys that it asks for.
 pub(crate) async fn statement_to_plan(
     mut statement: Statement,
     state: &SessionState,
 ) -> Result<LogicalPlan> {
-    let ControlFlow::Continue(()) = KeepSortKeys::default().visit(&mut statement);
+    let ControlFlow::Continue(()) = walk(&mut statement, &mut KeepSortKeys::default());
     state.statement_to_plan(statement).await
 }
 
@@ -50,18 +52,6 @@ impl VisitorMut for KeepSortKeys {
 }
 
 impl KeepSortKeys {
-    fn visit(&mut self, statement: &mut Statement) -> ControlFlow<Infallible> {
-        match statement {
-            Statement::Statement(statement) => statement.visit(self),
-            Statement::Explain(explain) => self.visit(&mut explain.statement),
-            Statement::CopyTo(copy) => match &mut copy.source {
-                CopyToSource::Query(query) => query.visit(self),
-                CopyToSource::Relation(_) => ControlFlow::Continue(()),
-            },
-            _ => ControlFlow::Continue(()),
-        }
-    }
-
     fn qualify_inputs(&mut self, body: &mut SetExpr) {
         match body {
             SetExpr::Query(bracketed) => self.qualify_inputs(&mut bracketed.body),

@@ -7,7 +7,10 @@ use std::sync::Arc;
 use charcloth_cluster::sql::{
     PhysicalExtensionCodec, PhysicalProtoConverterExtension, Reader, Writer, from_bytes, to_bytes,
 };
+use charcloth_files::{CsvSource, Dialect};
 use datafusion::common::{internal_err, plan_err};
+use datafusion::datasource::physical_plan::FileScanConfig;
+use datafusion::datasource::source::DataSourceExec;
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::{AggregateUDF, ScalarUDF};
@@ -19,7 +22,7 @@ use super::write::WriteBlocksExec;
 use crate::guard::{Extreme, Opaque};
 use crate::join::{JoinKeys, KeyColumn};
 use crate::scan::ScanDescription;
-use crate::snapshot::{Attached, StoreDescription};
+use crate::snapshot::{Attached, StoreDescription, source_as};
 use crate::tap::{Role, TapExec};
 
 /// A column, and the address that its join's keys have on the driver.
@@ -38,6 +41,7 @@ enum Node {
     Sift(Vec<KeyName>),
     CheckFiles,
     HideConstants,
+    Csv(Dialect, Vec<u8>),
 }
 
 /// What marks a function as one of the guards'.
@@ -80,6 +84,10 @@ impl PhysicalExtensionCodec for CacheCodec {
                 write.partitions.clone(),
                 write.is_repeatable,
             )
+        } else if let Some(scan) = source_as(node.as_ref())
+            && let Some((dialect, scan)) = CsvSource::take_apart(scan)?
+        {
+            Node::Csv(dialect, writer.plan(&(DataSourceExec::from_data_source(scan) as Plan))?)
         } else {
             match node.downcast_ref::<TapExec>().map(|tap| &tap.role) {
                 Some(Role::Unfilled { name }) => Node::Unfilled(name.clone()),
@@ -104,6 +112,15 @@ impl PhysicalExtensionCodec for CacheCodec {
         let reader = Reader::new(context, self, converter);
         Ok(match (from_bytes(bytes)?, inputs.first().cloned()) {
             (Node::Scan(scan), _) => scan.read(self, reader)?,
+            (Node::Csv(dialect, scan), _) => {
+                match source_as::<FileScanConfig>(reader.plan(&scan)?.as_ref()) {
+                    Some(scan) => DataSourceExec::from_data_source(CsvSource::put_together(
+                        dialect,
+                        scan.clone(),
+                    )),
+                    None => return internal_err!("a scan has lost its files"),
+                }
+            }
             (Node::Write(store, partitions, is_repeatable), Some(input)) => {
                 let store = self.attached.store(store, reader)?;
                 Arc::new(WriteBlocksExec::new(store, input, partitions, is_repeatable))

@@ -90,7 +90,7 @@ impl RepeatableSource {
     }
 }
 
-fn source_as<T: DataSource>(plan: &dyn ExecutionPlan) -> Option<&T> {
+pub(crate) fn source_as<T: DataSource>(plan: &dyn ExecutionPlan) -> Option<&T> {
     plan.downcast_ref::<DataSourceExec>()?.data_source().downcast_ref()
 }
 

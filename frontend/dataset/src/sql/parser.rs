@@ -7,6 +7,7 @@
 //! SHOW CACHE
 //! REFRESH TABLE name
 //! REFRESH { name | path | 'path' | "path" }
+//! CREATE [OR REPLACE] TEMPORARY VIEW name [(column type [, ...])] USING format [OPTIONS (...)]
 //! ```
 
 use charcloth_storage_core::StorageLevel;
@@ -15,13 +16,12 @@ use datafusion::error::Result;
 use datafusion::execution::SessionState;
 use datafusion::sql::parser::{self, DFParser, DFParserBuilder};
 use datafusion::sql::planner::object_name_to_table_reference;
-use datafusion::sql::sqlparser::ast::Query;
+use datafusion::sql::sqlparser::ast::{ColumnDef, Query};
 use datafusion::sql::sqlparser::dialect::{Dialect, dialect_from_str};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, Tokenizer};
 
-use super::ignored::{self, keyword};
 use crate::catalog::Timing;
 use crate::error::CacheError;
 
@@ -31,7 +31,7 @@ pub(super) enum Statement {
     DataFusion(Box<parser::Statement>),
 }
 
-/// A cache statement that returns no rows.
+/// A statement of ours that returns no rows.
 pub(super) enum Command {
     Cache {
         name: TableReference,
@@ -50,6 +50,16 @@ pub(super) enum Command {
         name: Option<TableReference>,
         path: String,
     },
+    ViewOfFiles(Box<ViewOfFiles>),
+}
+
+pub(super) struct ViewOfFiles {
+    pub name: TableReference,
+    pub or_replace: bool,
+    pub columns: Vec<ColumnDef>,
+    pub format: String,
+    pub options: Vec<(String, String)>,
+    pub sql: String,
 }
 
 pub(super) fn parse(sql: &str, state: &SessionState) -> Result<Statement> {
@@ -59,7 +69,6 @@ pub(super) fn parse(sql: &str, state: &SessionState) -> Result<Statement> {
     let tokens = Tokenizer::new(dialect.as_ref(), sql)
         .tokenize_with_location()
         .map_err(ParserError::from)?;
-    ignored::refuse(&tokens, state)?;
     let inner = DFParserBuilder::new(tokens)
         .with_dialect(dialect.as_ref())
         .with_recursion_limit(options.recursion_limit.get())
@@ -114,6 +123,8 @@ impl<'a> CacheParser<'a> {
             self.refresh()?
         } else if self.accept(&[SHOW, CACHE]) {
             return Ok(Statement::ShowCache);
+        } else if let Some(view) = self.view_of_files()? {
+            Command::ViewOfFiles(Box::new(view))
         } else {
             return Ok(Statement::DataFusion(Box::new(self.inner.parse_statement()?)));
         };
@@ -126,7 +137,7 @@ impl<'a> CacheParser<'a> {
             return self.expected("TABLE or LAZY TABLE");
         }
         let name = self.name()?;
-        let level = if self.accept(&[Keyword::OPTIONS]) { self.options()? } else { None };
+        let level = level(self.options()?)?;
         let query = if self.accept(&[Keyword::AS]) || !self.is_at_end() {
             Some(self.query()?)
         } else {
@@ -135,24 +146,49 @@ impl<'a> CacheParser<'a> {
         Ok(Command::Cache { name, level, timing, query })
     }
 
-    /// The level that the options give, if any.
-    fn options(&mut self) -> Result<Option<StorageLevel>> {
-        let mut level = None;
+    /// `None`, with nothing consumed, unless the statement is one.
+    fn view_of_files(&mut self) -> Result<Option<ViewOfFiles>> {
+        use Keyword::*;
+        if !self.tokens().peek_keyword(CREATE) {
+            return Ok(None);
+        }
+        let start = self.tokens().maybe_parse(|tokens| {
+            tokens.expect_keyword_is(CREATE)?;
+            let or_replace = tokens.parse_keywords(&[OR, REPLACE]);
+            tokens.expect_one_of_keywords(&[TEMPORARY, TEMP])?;
+            tokens.expect_keyword_is(VIEW)?;
+            let name = tokens.parse_object_name(false)?;
+            let mut columns = Vec::new();
+            if tokens.consume_token(&Token::LParen) {
+                columns = tokens.parse_comma_separated(Parser::parse_column_def)?;
+                tokens.expect_token(&Token::RParen)?;
+            }
+            tokens.expect_keyword_is(USING)?;
+            Ok((or_replace, name, columns))
+        })?;
+        let Some((or_replace, name, columns)) = start else { return Ok(None) };
+        let name = object_name_to_table_reference(name, self.normalise_names)?;
+        let format = self.option_text("parquet, csv, json or arrow")?;
+        // Spark's old examples give its package too, as in `org.apache.spark.sql.parquet`.
+        let format = format.trim_start_matches("org.apache.spark.sql.").to_owned();
+        let (options, sql) = (self.options()?, self.sql.trim().to_owned());
+        Ok(Some(ViewOfFiles { name, or_replace, columns, format, options, sql }))
+    }
+
+    fn options(&mut self) -> Result<Vec<(String, String)>> {
+        let mut options = Vec::new();
+        if !self.accept(&[Keyword::OPTIONS]) {
+            return Ok(options);
+        }
         self.tokens().expect_token(&Token::LParen)?;
         loop {
             let key = self.option_text("an option's name")?;
             let _optional = self.tokens().consume_token(&Token::Eq);
             let value = self.option_text(&format!("a value for the option {key}"))?;
-            if key.eq_ignore_ascii_case("storageLevel") {
-                level = Some(value.parse().map_err(CacheError::UnknownLevel)?);
-            } else {
-                tracing::warn!(
-                    "CACHE TABLE ignores the option '{key}': its only one is storageLevel"
-                );
-            }
+            options.push((key, value));
             if !self.tokens().consume_token(&Token::Comma) {
                 self.tokens().expect_token(&Token::RParen)?;
-                return Ok(level);
+                return Ok(options);
             }
         }
     }
@@ -269,4 +305,24 @@ impl<'a> CacheParser<'a> {
 
 fn ends_statement(token: &Token) -> bool {
     matches!(token, Token::EOF | Token::SemiColon)
+}
+
+fn keyword(token: &Token) -> Keyword {
+    match token {
+        Token::Word(word) => word.keyword,
+        _ => Keyword::NoKeyword,
+    }
+}
+
+/// The level that the options of `CACHE TABLE` give, if any.
+fn level(options: Vec<(String, String)>) -> Result<Option<StorageLevel>> {
+    let mut level = None;
+    for (key, value) in options {
+        if key.eq_ignore_ascii_case("storageLevel") {
+            level = Some(value.parse().map_err(CacheError::UnknownLevel)?);
+        } else {
+            tracing::warn!("CACHE TABLE ignores the option '{key}': its only one is storageLevel");
+        }
+    }
+    Ok(level)
 }

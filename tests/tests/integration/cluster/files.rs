@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
+use charcloth::{Context, Files};
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::object_store::ObjectStoreExt;
 use datafusion::object_store::memory::InMemory;
-
-use charcloth::Context;
 
 use super::on_cluster;
 use crate::files::web::serve;
@@ -29,4 +28,24 @@ async fn executors_open_a_web_address_unless_the_driver_has_its_own_store_for_it
     ctx.register_object_store(ObjectStoreUrl::parse(url).unwrap().as_ref(), store);
     assert!(!is_remote(&ctx, "SELECT * FROM t").await);
     assert_eq!(rows(&ctx, "SELECT * FROM t").await, ["2"]);
+}
+
+#[tokio::test]
+async fn executors_read_a_csv_in_parts_with_all_of_its_options() {
+    let builder = on_cluster(Context::builder(), 1)
+        .set("datafusion.execution.target_partitions", "3")
+        .set("datafusion.optimizer.repartition_file_min_size", "1");
+    let (ctx, folder) = (builder.build().await.unwrap(), tempfile::tempdir().unwrap());
+    let text = format!("Title\nDay;N;Note\n{}", "01/02/2024;1.000,5;?\n".repeat(9000));
+    std::fs::create_dir(folder.path().join("k=x")).unwrap();
+    std::fs::write(folder.path().join("k=x/t.csv"), text).unwrap();
+    let files = Files::at(folder.path().to_str().unwrap());
+    let files = files.option("null_value", "?").option("date_format", "%d/%m/%Y");
+    ctx.register_files("t", files).await.unwrap();
+
+    let sql = "SELECT k, day, sum(n * 2), count(note) FROM t GROUP BY k, day";
+    assert!(is_remote(&ctx, "SELECT n * 2, k FROM t").await);
+    assert_eq!(rows(&ctx, sql).await, ["x,2024-02-01,18009000.0,0"]);
+    rows(&ctx, "CACHE TABLE t").await;
+    assert_eq!(rows(&ctx, sql).await, ["x,2024-02-01,18009000.0,0"]);
 }

@@ -197,7 +197,7 @@ async fn reader_options_that_cannot_travel_are_honoured() {
         ("stream.arrow", "ARROW", false),
         ("array.json", "JSON OPTIONS ('format.newline_delimited' 'false')", false),
         ("lines.json", "JSON", true),
-        ("zipped.csv.gz", "CSV OPTIONS ('format.compression' 'gzip')", false),
+        ("zipped.csv.gz", "CSV OPTIONS ('format.compression' 'gzip')", true),
     ] {
         tables
             .run(&format!(

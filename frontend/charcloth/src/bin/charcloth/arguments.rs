@@ -7,6 +7,7 @@ use charcloth::{Context, ContextBuilder};
 use clap::{Args, Parser};
 
 use crate::output::Format;
+use crate::tables::Tables;
 
 /// Apache Spark's storage system, on Arrow and DataFusion.
 #[derive(Parser)]
@@ -32,9 +33,8 @@ Example:
 
 #[derive(Args)]
 pub struct SqlArguments {
-    /// Name a file, folder or glob of Parquet, CSV, TSV, JSON lines or Arrow
-    #[arg(long = "table", value_name = "NAME=PATH", value_parser = pair)]
-    pub tables: Vec<(String, String)>,
+    #[command(flatten)]
+    pub tables: Tables,
 
     /// Run these statements and exit
     #[arg(short, value_name = "SQL", allow_hyphen_values = true)]
@@ -129,7 +129,7 @@ fn defaults_file() -> Option<PathBuf> {
     Some(folder.join("spark-defaults.conf")).filter(|path| path.exists())
 }
 
-fn pair(text: &str) -> Result<(String, String), &'static str> {
+pub fn pair(text: &str) -> Result<(String, String), &'static str> {
     match text.split_once('=') {
         Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
         _ => Err("expected a name, `=` and a value"),

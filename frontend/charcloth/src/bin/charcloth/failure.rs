@@ -7,8 +7,6 @@ use datafusion::error::DataFusionError;
 use rustyline::error::ReadlineError;
 use tokio::task::JoinError;
 
-use crate::tables::TableError;
-
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
     /// Whoever reads the results has had enough, as `head` does.
@@ -19,7 +17,7 @@ pub enum Failure {
     #[error("cannot read {name}: {source}")]
     Input { name: String, source: io::Error },
     #[error("cannot read table {name} from {path}: {source}")]
-    Table { name: String, path: String, source: Box<TableError> },
+    Table { name: String, path: String, source: charcloth::storage::BoxError },
     #[error(transparent)]
     Context(#[from] charcloth::Error),
     #[error(transparent)]

@@ -2,7 +2,6 @@
 
 mod arguments;
 mod failure;
-mod file_type;
 mod input;
 mod output;
 mod script;
@@ -59,8 +58,8 @@ fn sql(arguments: &SqlArguments) -> Result<(), Failure> {
     signals.stop_on_arrival(ctx.clone());
 
     let shell = Shell::new(ctx.clone(), runtime.handle().clone(), arguments);
-    let outcome = (arguments.tables.iter())
-        .try_for_each(|(name, path)| runtime.block_on(tables::register(&ctx, name, path)))
+    let outcome = runtime
+        .block_on(arguments.tables.register(&ctx))
         .and_then(|()| run_input(&shell, arguments));
     ctx.stop();
     runtime.shutdown_background();
