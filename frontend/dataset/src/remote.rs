@@ -14,6 +14,7 @@ use charcloth_storage_columnar::Summary;
 use charcloth_storage_core::{BlockGroup, BlockId, BlockManagerId, BlockStatus, StorageError};
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::config::ConfigOptions;
+use datafusion::datasource::physical_plan::FileSource;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::execution::{SessionState, SessionStateBuilder, TaskContext};
@@ -44,14 +45,15 @@ impl CacheManager {
     /// Keeps this cache's rows on a cluster's executors, and runs the queries of `state` there.
     ///
     /// Call it once, before anything is cached and after adding any physical optimizer rule. Every
-    /// executor must have the functions that `state` has now, and `stores`.
+    /// executor must have the functions that `state` has now, and the stores that `has_store`
+    /// accepts.
     pub fn distribute(
         &self,
         state: SessionState,
         cluster: &Arc<Cluster>,
-        stores: Vec<ObjectStoreUrl>,
+        has_store: impl Fn(&ObjectStoreUrl) -> bool + Send + Sync + 'static,
     ) -> SessionState {
-        let rule = Distribute::new(cluster, self.operators(), state.task_ctx(), stores);
+        let rule = Distribute::new(cluster, self.operators(), state.task_ctx(), has_store);
         self.executors.get_or_init(|| {
             Arc::new(OnCluster { cluster: Arc::clone(cluster), rule: rule.clone() })
         });
@@ -135,6 +137,10 @@ impl Operators for CacheOperators {
             .downcast_ref::<CacheScanExec>()
             .map(|scan| scan.holders(partition))
             .unwrap_or_default()
+    }
+
+    fn encodes(&self, reader: &dyn FileSource) -> bool {
+        reader.is::<charcloth_files::CsvSource>()
     }
 
     fn remedy(&self, error: &DataFusionError) -> Option<Remedy> {

@@ -22,7 +22,7 @@ pub(crate) use self::description::{Attached, SnapshotDescription, StoreDescripti
 pub(crate) use self::fill::FillOptions;
 pub(crate) use self::layout::Layout;
 use self::restore::Shortage;
-pub(crate) use self::source::{RepeatableSource, check_files};
+pub(crate) use self::source::{RepeatableSource, check_files, source_as};
 pub(crate) use self::store::Store;
 use crate::error::storage_error;
 
