@@ -1,13 +1,16 @@
 #!/usr/bin/env python3
-"""Write the tables of events.sql: events.py FOLDER [ROWS]
+"""Write the tables of events.sql: events.py FOLDER [ROWS [FILES]]
 
 They are unlike TPC-H: timestamps, floats, many nulls, skewed keys, long strings and nested columns.
+With FILES, the events are a folder of that many.
 """
 
+import math
 import sys
 from pathlib import Path
 
 import duckdb
+from pyarrow import parquet
 
 # A number in [0, 1) that depends only on the row and the seed.
 UNIFORM = "CREATE MACRO u(i, seed) AS hash(hash(i) // 32 + seed) % 1000000007 / 1000000007"
@@ -35,17 +38,24 @@ FROM range($users) t(i)
 """
 
 
-def main(folder: str, rows: str = "5000000") -> None:
+def main(folder: str, rows: str = "5000000", files: str = "1") -> None:
     Path(folder).mkdir(parents=True, exist_ok=True)
     db = duckdb.connect()
     db.execute(UNIFORM)
     users = max(int(rows) // 25, 1)
     events = db.sql(EVENTS, params={"rows": int(rows), "users": users})
-    events.write_parquet(str(Path(folder, "events.parquet")))
+    path = Path(folder, "events.parquet")
+    if int(files) == 1:
+        events.write_parquet(str(path))
+    else:
+        path.mkdir(exist_ok=True)
+        table, each = events.to_arrow_table(), math.ceil(int(rows) / int(files))
+        for file in range(int(files)):
+            parquet.write_table(table.slice(file * each, each), path / f"part-{file:05}.parquet")
     db.sql(USERS, params={"users": users}).write_parquet(str(Path(folder, "users.parquet")))
 
 
 if __name__ == "__main__":
-    if len(sys.argv) not in (2, 3):
+    if len(sys.argv) not in (2, 3, 4):
         sys.exit(__doc__)
     main(*sys.argv[1:])

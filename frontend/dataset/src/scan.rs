@@ -4,6 +4,7 @@ mod aggregate;
 mod chunks;
 #[cfg(feature = "cluster")]
 mod codec;
+mod display;
 mod estimate;
 mod exec;
 mod expression;
@@ -12,6 +13,7 @@ mod hints;
 mod metrics;
 mod output;
 mod predicate;
+mod request;
 mod splits;
 mod stream;
 mod table;

@@ -12,7 +12,7 @@ use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use futures::TryStreamExt;
 
-use super::exec::Request;
+use super::request::Request;
 use super::splits::Split;
 use crate::error::{CacheError, columnar_error, storage_error};
 

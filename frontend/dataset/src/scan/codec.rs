@@ -9,8 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::aggregate::into_scan;
 use super::estimate;
-use super::exec::{CacheScanExec, Request};
+use super::exec::CacheScanExec;
 use super::hints::Hints;
+use super::request::Request;
 use super::splits::Split;
 use crate::remote::{CacheCodec, KeyName, key_names};
 use crate::snapshot::SnapshotDescription;

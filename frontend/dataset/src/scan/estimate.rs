@@ -9,7 +9,7 @@ use datafusion::common::{ColumnStatistics, ScalarValue, Statistics};
 use datafusion::error::Result;
 
 use super::chunks::read_chunk;
-use super::exec::Request;
+use super::request::Request;
 use crate::error::columnar_error;
 
 /// This many chunks have their statistics consulted, and this many of those are filtered.

@@ -1,10 +1,8 @@
 //! The scan as a node of DataFusion's physical plan.
 
-use std::collections::BTreeSet;
-use std::fmt;
 use std::sync::Arc;
 
-use charcloth_storage_columnar::{Predicate, Summary};
+use charcloth_storage_columnar::Predicate;
 use charcloth_storage_core::BlockManagerId;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::stats::Precision;
@@ -14,7 +12,6 @@ use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::expressions::Column;
-use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{DynamicFilterTracking, EquivalenceProperties};
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
 use datafusion::physical_plan::filter_pushdown::{
@@ -23,54 +20,19 @@ use datafusion::physical_plan::filter_pushdown::{
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricsSet};
 use datafusion::physical_plan::statistics::StatisticsArgs;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
-};
+use datafusion::physical_plan::{ExecutionPlan, Partitioning, PlanProperties};
 
 use super::aggregate::Aggregation;
+use super::estimate;
 use super::expression::{Expr, replace_columns};
 use super::hints::Hints;
 use super::metrics::Metrics;
 use super::output::{Output, Rows};
+use super::request::Request;
 use super::splits::{self, Split};
 use super::stream::Scan;
-use super::{estimate, predicate};
 use crate::join::JoinKeys;
 use crate::snapshot::Snapshot;
-
-/// What a query asks of a snapshot. Columns are places in the stored schema.
-#[derive(Debug)]
-pub(super) struct Request {
-    pub name: String,
-    pub snapshot: Arc<Snapshot>,
-    /// The partitions that the query reads from the source instead.
-    pub left_out: Vec<usize>,
-    pub projection: Vec<usize>,
-    pub filters: Vec<Expr>,
-    pub pruning: bool,
-}
-
-impl Request {
-    pub fn predicate(&self) -> Result<Predicate> {
-        let translate = if self.pruning { predicate::exact } else { predicate::computed };
-        let table = self.snapshot.format().schema();
-        let parts = self.filters.iter().map(|filter| translate(filter, table));
-        Ok(Predicate::all(parts.collect::<Result<Vec<_>>>()?))
-    }
-
-    /// The columns that it gives or filters on, ascending.
-    pub fn columns(&self) -> Vec<usize> {
-        let filtered = self.filters.iter().flat_map(collect_columns).map(|column| column.index());
-        Vec::from_iter(BTreeSet::from_iter(filtered.chain(self.projection.iter().copied())))
-    }
-
-    /// The partitions to read.
-    pub fn blocks(&self) -> Vec<(usize, &Summary)> {
-        let partitions = self.snapshot.partitions().iter().enumerate();
-        let partitions = partitions.filter(|(partition, _)| !self.left_out.contains(partition));
-        partitions.filter_map(|(partition, summary)| Some((partition, summary.as_ref()?))).collect()
-    }
-}
 
 #[derive(Debug, Clone)]
 pub(crate) struct CacheScanExec {
@@ -229,34 +191,6 @@ fn properties(known: EquivalenceProperties, partitioning: Partitioning) -> Arc<P
     let properties =
         PlanProperties::new(known, partitioning, EmissionType::Incremental, Boundedness::Bounded);
     Arc::new(properties.with_scheduling_type(SchedulingType::Cooperative))
-}
-
-impl DisplayAs for CacheScanExec {
-    fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        fn listed(items: impl IntoIterator<Item = impl ToString>) -> String {
-            items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
-        }
-        let schema = self.schema();
-        let output = if self.aggregation.is_some() { "partial_aggregate" } else { "projection" };
-        let mut parts = vec![
-            format!("cache={}", self.request.name),
-            format!("partitions={}", self.splits.len()),
-            format!("{output}=[{}]", listed(schema.fields().iter().map(|field| field.name()))),
-        ];
-        for (label, filters) in
-            [("filters", &self.request.filters), ("dynamic_filters", &self.hints.filters)]
-        {
-            parts.extend((!filters.is_empty()).then(|| format!("{label}=[{}]", listed(filters))));
-        }
-        let table = self.request.snapshot.format().schema();
-        let sifted = self.hints.keys.iter().map(|(column, _)| table.field(*column).name());
-        parts.extend((sifted.len() > 0).then(|| format!("join_keys=[{}]", listed(sifted))));
-        parts.extend(self.fetch.map(|fetch| format!("fetch={fetch}")));
-        match format {
-            DisplayFormatType::TreeRender => write!(f, "{}", parts.join("\n")),
-            _ => write!(f, "{}: {}", self.name(), parts.join(", ")),
-        }
-    }
 }
 
 impl ExecutionPlan for CacheScanExec {

@@ -11,10 +11,10 @@ use datafusion::physical_plan::metrics::RecordOutput;
 use futures::StreamExt;
 
 use super::chunks::{Recomputed, columns, read_chunk};
-use super::exec::Request;
 use super::hints::Follower;
 use super::metrics::{Metrics, Reads};
 use super::output::Output;
+use super::request::Request;
 use super::splits::Split;
 use crate::error::{CacheError, columnar_error, storage_error};
 
@@ -30,6 +30,9 @@ pub(super) struct Scan {
     filter_sections: Vec<usize>,
     output: Box<dyn Output>,
     output_sections: Vec<usize>,
+    /// How often it has advanced, by now and by its last batch.
+    steps: usize,
+    steps_at_batch: usize,
     metrics: Metrics,
 }
 
@@ -59,6 +62,8 @@ impl Scan {
             hints,
             output_sections: ColumnarFormat::sections(output.columns()),
             output,
+            steps: 0,
+            steps_at_batch: 0,
             metrics,
         }
     }
@@ -70,10 +75,14 @@ impl Scan {
                 self.filter.set_hint(hint);
                 self.filter_sections = ColumnarFormat::sections(self.filter.columns());
             }
-            if self.output.is_ready(self.hints.awaits_rows()) || !self.advance().await? {
+            // A top-k's bound tightens ever more slowly, so it is told of rows ever more seldom.
+            let is_awaited = self.hints.awaits_rows() && 2 * self.steps >= 3 * self.steps_at_batch;
+            if self.output.is_ready(is_awaited) || !self.advance().await? {
                 break;
             }
+            self.steps += 1;
         }
+        self.steps_at_batch = self.steps;
         let _timer = self.metrics.baseline.elapsed_compute().timer();
         Ok(self.output.take()?.map(|batch| batch.record_output(&self.metrics.baseline)))
     }

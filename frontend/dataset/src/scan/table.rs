@@ -17,8 +17,9 @@ use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::union::UnionExec;
 
-use super::exec::{CacheScanExec, Request};
+use super::exec::CacheScanExec;
 use super::expression::replace_columns;
+use super::request::Request;
 use crate::snapshot::{RepeatableSource, Snapshot};
 
 #[derive(Debug)]

@@ -1,20 +1,25 @@
 //! The files that a table reads, as they are now.
 
-use std::fs::{self, Metadata};
+use std::fs::{self, DirEntry, Metadata};
 use std::io::{self, ErrorKind};
+use std::panic::resume_unwind;
 use std::path::PathBuf;
+use std::thread;
 use std::time::SystemTime;
 
 use datafusion::common::runtime::SpawnedTask;
+use datafusion::common::utils::get_available_parallelism;
 use datafusion::datasource::listing::ListingTableUrl;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::SessionState;
 use futures::TryStreamExt;
-use object_store::path::Path;
+use object_store::path::{Path, PathPart};
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
-use walkdir::WalkDir;
 
 use crate::error::CacheError;
+
+/// Every query waits for the listing, so a large folder is shared among threads.
+const FILES_A_THREAD: usize = 256;
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct FileVersion {
@@ -22,6 +27,8 @@ pub(super) struct FileVersion {
     size: u64,
     modified: Option<SystemTime>,
     tag: Option<String>,
+    /// Tells a local file from one of the same size and time that was moved over it.
+    inode: Option<u64>,
 }
 
 /// Where `url` is on this machine, unless another store was registered for `file://`.
@@ -47,7 +54,7 @@ pub(super) async fn list(
         Some((Err(error), _)) if error.kind() == ErrorKind::NotFound => return Err(vanished()),
         Some((_, folder)) => {
             let prefix = url.prefix().clone();
-            let walked = SpawnedTask::spawn_blocking(move || walk(folder, &prefix)).await;
+            let walked = SpawnedTask::spawn_blocking(move || walk(&folder, &prefix)).await;
             walked.map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))??
         }
         None => {
@@ -73,36 +80,63 @@ pub(super) async fn list(
     Ok(files)
 }
 
-/// Every file beneath a local folder, whose path in its store is `prefix`.
-fn walk(folder: PathBuf, prefix: &Path) -> io::Result<Vec<FileVersion>> {
-    let mut files = Vec::new();
-    for entry in WalkDir::new(&folder).follow_links(true) {
-        let (file, entry) = match entry.and_then(|entry| Ok((entry.metadata()?, entry))) {
-            Ok(found) => found,
-            // A broken link, or a file that has just been deleted.
-            Err(error) if error.io_error().is_some_and(|e| e.kind() == ErrorKind::NotFound) => {
-                continue;
+/// Every file beneath a local folder, whose path in its store is `prefix`. A loop of links ends in
+/// the system's error.
+fn walk(folder: &std::path::Path, prefix: &Path) -> io::Result<Vec<FileVersion>> {
+    let entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
+    let beneath = |entries: &[DirEntry]| {
+        let mut files = Vec::with_capacity(entries.len());
+        for entry in entries {
+            match visit(entry, prefix, &mut files) {
+                // A broken link, or a file that has just been deleted.
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                outcome => outcome?,
             }
-            Err(error) => return Err(error.into()),
-        };
-        if file.is_file() {
-            let names = entry.path().strip_prefix(&folder).map_err(io::Error::other)?.iter();
-            let path =
-                names.fold(prefix.to_string(), |path, name| path + "/" + &name.to_string_lossy());
-            files.push(FileVersion::local(Path::parse(path).map_err(io::Error::other)?, &file));
         }
+        Ok(files)
+    };
+    if entries.len() < 2 * FILES_A_THREAD {
+        return beneath(&entries);
     }
-    Ok(files)
+    let threads = get_available_parallelism();
+    thread::scope(|scope| {
+        let mut shares = entries.chunks(entries.len().div_ceil(threads).max(FILES_A_THREAD));
+        let own = shares.next().unwrap_or_default();
+        let others =
+            shares.map(|share| thread::Builder::new().spawn_scoped(scope, || beneath(share)));
+        let others = others.collect::<io::Result<Vec<_>>>()?;
+        let mut files = beneath(own)?;
+        for other in others {
+            files.extend(other.join().unwrap_or_else(|panic| resume_unwind(panic))?);
+        }
+        Ok(files)
+    })
+}
+
+fn visit(entry: &DirEntry, prefix: &Path, files: &mut Vec<FileVersion>) -> io::Result<()> {
+    // Asking through the open folder spares the system a walk down the whole path.
+    let found = match entry.metadata()? {
+        link if link.is_symlink() => fs::metadata(entry.path())?,
+        found => found,
+    };
+    let name = entry.file_name();
+    let name = name.to_string_lossy();
+    let path = prefix.clone().join(PathPart::parse(&name).map_err(io::Error::other)?);
+    if found.is_dir() {
+        files.extend(walk(&entry.path(), &path)?);
+    } else if found.is_file() {
+        files.push(FileVersion::local(path, &found));
+    }
+    Ok(())
 }
 
 impl FileVersion {
     fn local(path: Path, file: &Metadata) -> Self {
-        // The inode tells a file from one of the same size and time that was moved over it.
         #[cfg(unix)]
-        let tag = Some(std::os::unix::fs::MetadataExt::ino(file).to_string());
+        let inode = Some(std::os::unix::fs::MetadataExt::ino(file));
         #[cfg(not(unix))]
-        let tag = None;
-        Self { path, size: file.len(), modified: file.modified().ok(), tag }
+        let inode = None;
+        Self { path, size: file.len(), modified: file.modified().ok(), tag: None, inode }
     }
 }
 
@@ -113,6 +147,7 @@ impl From<ObjectMeta> for FileVersion {
             size: object.size,
             modified: Some(object.last_modified.into()),
             tag: object.e_tag,
+            inode: None,
         }
     }
 }

@@ -184,7 +184,8 @@ fn header_below_title(rows: &[Row]) -> Option<usize> {
     let is_set_apart = header.lines_above > above.lines_above + 1;
     let may_be_numbers = if is_set_apart { header.cells.len() - 1 } else { 0 };
     let words = &header.cells[..header.cells.len() - may_be_numbers];
-    let is_table = most(body, |row| row.cells.len() > 1 && row.cells.len().abs_diff(header.cells.len()) <= 1);
+    let is_table =
+        most(body, |row| row.cells.len() > 1 && row.cells.len().abs_diff(header.cells.len()) <= 1);
     (is_table && !words.iter().any(|cell| looks_typed(cell))).then_some(place)
 }
 

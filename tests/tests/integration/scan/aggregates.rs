@@ -230,3 +230,31 @@ async fn what_a_projection_computes_once_is_not_computed_for_each_aggregate() {
     assert!(!plan_text(&ctx, &sql).await.contains("partial_aggregate"));
     assert_eq!(rows(&ctx, &sql).await, ["15984,0"]);
 }
+
+#[test]
+fn sums_and_means_of_floats_agree_with_datafusion() {
+    for_seeds(12, |rng| {
+        let (groups, stretch) = (pick(rng, &[1, 5, 200]), pick(rng, &[1, 900]));
+        let (valid, odd) =
+            (pick(rng, &[0.02, 0.5, 1.0]), pick(rng, &[0.0, f64::INFINITY, f64::NAN]));
+        let keys = Int32Array::from_iter_values((0..2500).map(|row| row / stretch % groups));
+        // Quarters add up exactly, in any order.
+        let mut value = |row| {
+            let quarters = f64::from(rng.random_range(-999..999)) / 4.0;
+            rng.random_bool(valid).then_some(if row == 1234 { odd } else { quarters })
+        };
+        let values = Float64Array::from_iter((0..2500).map(&mut value));
+        let batch = numbered(vec![("k", Arc::new(keys)), ("x", Arc::new(values))]);
+        block_on(async {
+            let (ctx, plain) = cached_and_plain(&batch, &[(BATCH_SIZE, "1100")]).await;
+            for filter in ["true", "id % 3 = 0"] {
+                let sql = format!(
+                    "SELECT k, sum(x), avg(x), count(x), sum(x * id) FROM t WHERE {filter} GROUP BY k ORDER BY k"
+                );
+                assert!(plan_text(&ctx, &sql).await.contains("partial_aggregate"));
+                let expected = rows_of(plain.sql(&sql).await.unwrap()).await;
+                assert_eq!(rows(&ctx, &sql).await, expected, "{sql}");
+            }
+        });
+    });
+}
