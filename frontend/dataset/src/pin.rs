@@ -52,9 +52,10 @@ pub(crate) async fn pin(
 ) -> Result<Option<LogicalPlan>> {
     let purpose = Purpose::of(state.config());
     let mut wider = manager.registry.entries();
-    wider.retain(|entry| {
-        entry.key.coverage.is_some() && (!purpose.is_lineage || entry.filled().is_some())
-    });
+    // An entry covers its own lineage, which is planned because it has no rows.
+    let has_rows =
+        |entry: &Entry| entry.filled().is_some_and(|filled| !filled.snapshot.is_absent());
+    wider.retain(|entry| entry.key.coverage.is_some() && (!purpose.is_lineage || has_rows(entry)));
     let mut narrowed = narrow(plan, &wider, state)?;
     let mut entries = narrowed.as_ref().map_or(Ok(matched.to_vec()), entries_read_by)?;
     if entries.is_empty() {

@@ -106,6 +106,21 @@ async fn a_table_that_is_wholly_evicted_is_planned_as_if_it_were_not_cached() {
 }
 
 #[tokio::test]
+async fn a_filter_that_is_wholly_evicted_does_not_serve_its_own_lineage() {
+    let (ctx, _folder) = tables("MEMORY_ONLY", &[("t", 1)]).await;
+    let expected = rows(&ctx, &totals("t")).await;
+    rows(&ctx, "CACHE TABLE v AS SELECT x FROM t WHERE x > -5").await;
+    let query = ctx.block_manager().execution_memory();
+    assert!(query.try_acquire(6 * MIB, 0));
+    let explained = ["v", "t"].map(|table| format!("EXPLAIN {}", totals(table)));
+    for sql in explained {
+        assert!(rows(&ctx, &sql).await.concat().contains("DataSourceExec"));
+    }
+    drop(query);
+    assert_eq!(rows(&ctx, &totals("v")).await, expected);
+}
+
+#[tokio::test]
 async fn tables_on_disk_that_are_scanned_in_turn_stop_displacing_each_other() {
     let (ctx, _folder) = tables("MEMORY_AND_DISK", &[("a", 5), ("b", 5)]).await;
     run(&ctx, &["CACHE TABLE a", "CACHE TABLE b", &totals("a"), &totals("b")]).await;
