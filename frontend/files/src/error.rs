@@ -31,7 +31,9 @@ pub enum FileError {
     #[error("there is no data in {0}")]
     Empty(String),
     /// A file's name does not say what it holds.
-    #[error("{0} has an unknown extension; expected {KNOWN_EXTENSIONS}, or the option format")]
+    #[error(
+        "{0} has an unknown extension; expected {KNOWN_EXTENSIONS}, or the option format. Unpack a .zip first"
+    )]
     UnknownExtension(String),
     /// The files are of more than one type.
     #[error("there are both {0} and {1} files; choose with a glob such as '*{0}'")]

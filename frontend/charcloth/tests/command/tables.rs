@@ -17,6 +17,7 @@ fn a_doubtful_reading_gets_a_warning_that_the_option_in_it_ends() {
         ("Sales\na,b,c\n1,2,3\n", "line 2 is taken for the header", "skip_rows=1"),
         ("1,2\n3,4\n", "the header looks like data", "header=false"),
         ("a,b;c\nx,y;z\n", "is taken for the delimiter", "delimiter=;"),
+        ("a\n1;x\n2;y\n", "it is one column; to split it at ';'", "delimiter=,"),
         ("a,b\n1,2\n,\n", "rows of only delimiters are left out", "skip_empty_rows=false"),
         ("a\n1\n2\n?\n", "the column a is text, because of \"?\"", "null_value=?"),
         ("a,b\nNA,NA\n1,x\n", "the column b keeps NA as text", "null_value=NA"),
@@ -34,7 +35,10 @@ fn a_doubtful_reading_gets_a_warning_that_the_option_in_it_ends() {
 }
 
 #[test]
-fn a_row_of_totals_gets_a_warning() {
-    let output = Folder::with(&[("t.csv", "a,b\nx,1\nTotal,1\n")]).run(&["--table", "t=t.csv"], "");
-    assert!(text(&output.stderr).contains("t.csv: a row of totals"));
+fn totals_and_units_get_a_warning() {
+    let folder = Folder::with(&[("t.csv", "a,b,c\nx,$1,2 kg\nTotal,$1,2 kg\n")]);
+    let message = text(&folder.run(&["--table", "t=t.csv"], "").stderr);
+    for warning in ["t.csv: a row of totals", "\"$1\" has a unit", "\"2 kg\" has a unit"] {
+        assert!(message.contains(warning), "{message}");
+    }
 }

@@ -10,18 +10,21 @@
 //! CREATE [OR REPLACE] TEMPORARY VIEW name [(column type [, ...])] USING format [OPTIONS (...)]
 //! ```
 
+mod view;
+
 use charcloth_storage_core::StorageLevel;
 use datafusion::common::{TableReference, not_impl_err, plan_datafusion_err};
 use datafusion::error::Result;
 use datafusion::execution::SessionState;
 use datafusion::sql::parser::{self, DFParser, DFParserBuilder};
 use datafusion::sql::planner::object_name_to_table_reference;
-use datafusion::sql::sqlparser::ast::{ColumnDef, Query};
+use datafusion::sql::sqlparser::ast::Query;
 use datafusion::sql::sqlparser::dialect::{Dialect, dialect_from_str};
 use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, Tokenizer};
 
+pub(super) use self::view::ViewOfFiles;
 use crate::catalog::Timing;
 use crate::error::CacheError;
 
@@ -51,15 +54,6 @@ pub(super) enum Command {
         path: String,
     },
     ViewOfFiles(Box<ViewOfFiles>),
-}
-
-pub(super) struct ViewOfFiles {
-    pub name: TableReference,
-    pub or_replace: bool,
-    pub columns: Vec<ColumnDef>,
-    pub format: String,
-    pub options: Vec<(String, String)>,
-    pub sql: String,
 }
 
 pub(super) fn parse(sql: &str, state: &SessionState) -> Result<Statement> {
@@ -144,35 +138,6 @@ impl<'a> CacheParser<'a> {
             None
         };
         Ok(Command::Cache { name, level, timing, query })
-    }
-
-    /// `None`, with nothing consumed, unless the statement is one.
-    fn view_of_files(&mut self) -> Result<Option<ViewOfFiles>> {
-        use Keyword::*;
-        if !self.tokens().peek_keyword(CREATE) {
-            return Ok(None);
-        }
-        let start = self.tokens().maybe_parse(|tokens| {
-            tokens.expect_keyword_is(CREATE)?;
-            let or_replace = tokens.parse_keywords(&[OR, REPLACE]);
-            tokens.expect_one_of_keywords(&[TEMPORARY, TEMP])?;
-            tokens.expect_keyword_is(VIEW)?;
-            let name = tokens.parse_object_name(false)?;
-            let mut columns = Vec::new();
-            if tokens.consume_token(&Token::LParen) {
-                columns = tokens.parse_comma_separated(Parser::parse_column_def)?;
-                tokens.expect_token(&Token::RParen)?;
-            }
-            tokens.expect_keyword_is(USING)?;
-            Ok((or_replace, name, columns))
-        })?;
-        let Some((or_replace, name, columns)) = start else { return Ok(None) };
-        let name = object_name_to_table_reference(name, self.normalise_names)?;
-        let format = self.option_text("parquet, csv, json or arrow")?;
-        // Spark's old examples give its package too, as in `org.apache.spark.sql.parquet`.
-        let format = format.trim_start_matches("org.apache.spark.sql.").to_owned();
-        let (options, sql) = (self.options()?, self.sql.trim().to_owned());
-        Ok(Some(ViewOfFiles { name, or_replace, columns, format, options, sql }))
     }
 
     fn options(&mut self) -> Result<Vec<(String, String)>> {

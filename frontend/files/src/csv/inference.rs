@@ -99,6 +99,8 @@ fn why_text(column: &Column, markers: &[&str]) -> Option<String> {
         Some(format!(
             "is text; to read {word:?} as a date, give the option date_format='{formats}'"
         ))
+    } else if let Some(word) = word.filter(|word| has_unit(word)) {
+        Some(format!("is text, because {word:?} has a unit; cut that off with replace() and CAST"))
     } else if let Some(word) = word.filter(|_| column.typed >= column.words) {
         Some(format!(
             "is text, because of {word:?}; if that is no value, give the option null_value, \
@@ -110,4 +112,14 @@ fn why_text(column: &Column, markers: &[&str]) -> Option<String> {
             "keeps {marker} as text; to make it NULL, give the option null_value={marker}"
         ))
     }
+}
+
+/// Whether it is a number with a currency, a percent sign or a short word, such as `5 kg`.
+fn has_unit(word: &str) -> bool {
+    let is_short_word = |unit: &str| unit.len() <= 3 && unit.chars().all(char::is_alphabetic);
+    let number = match word.rsplit_once(' ') {
+        Some((number, unit)) if is_short_word(unit) => number,
+        _ => word.trim_matches(['$', '€', '£', '¥', '%', ' ']),
+    };
+    number != word && number.replace(',', "").parse::<f64>().is_ok()
 }

@@ -125,48 +125,45 @@ fn sample(head: &[u8], marks: Punctuation, dialect: &Dialect) -> Vec<Row> {
     rows
 }
 
-/// One that alone gives every row the same several fields needs no guess.
+/// The one that gives the same several fields to the most rows, down to the last. If several do, or
+/// none, the sniffer chooses among them.
 fn find_delimiter(
     head: &[u8],
     marks: Punctuation,
     dialect: &Dialect,
     doubts: &mut Vec<String>,
 ) -> u8 {
-    let fits = |&delimiter: &u8| {
+    const RAGGED: usize = usize::MAX;
+    let (mut starts, mut in_values) = (Vec::new(), None);
+    for delimiter in DELIMITERS.into_iter().filter(|mark| head.contains(mark)) {
         let rows = sample(head, Punctuation { delimiter, ..marks }, dialect);
-        let fields = rows.first().map_or(0, |row| row.cells.len());
-        fields > 1 && rows.iter().all(|row| row.cells.len() == fields)
-    };
-    let present: Vec<_> = DELIMITERS.into_iter().filter(|mark| head.contains(mark)).collect();
-    let fitting: Vec<_> = present.iter().copied().filter(fits).collect();
-    let candidates = if fitting.is_empty() { &present } else { &fitting };
-    let chosen = match candidates[..] {
-        [] => marks.delimiter,
-        [only] => only,
-        [first, ..] => {
-            let sniffed = Sniffer::new().sniff_bytes(head).map(|found| found.dialect.delimiter);
-            sniffed.ok().filter(|sniffed| candidates.contains(sniffed)).unwrap_or(first)
+        let start = if dialect.header { header_below_title(&rows).unwrap_or(0) } else { 0 };
+        let fields = rows.get(start).map_or(0, |row| row.cells.len());
+        if fields > 1 {
+            let is_even = rows[start..].iter().all(|row| row.cells.len() == fields);
+            starts.push((if is_even { start } else { RAGGED }, delimiter));
+        } else if delimiter != marks.delimiter && most(&rows, |row| row.cells.len() > 1) {
+            in_values = Some(char::from(delimiter));
         }
+    }
+    let Some(&(best, first)) = starts.iter().min_by_key(|(start, _)| start) else {
+        let advice = "give the options delimiter and skip_rows";
+        doubts.extend(
+            in_values.map(|at| format!("it is one column; to split it at {at:?}, {advice}")),
+        );
+        return marks.delimiter;
     };
-    if fitting.len() > 1 {
-        doubts.push(format!(
-            "{:?} is taken for the delimiter; if it is not, give the option delimiter",
-            char::from(chosen)
-        ));
+    starts.retain(|(start, _)| *start == best);
+    if starts.len() == 1 {
+        return first;
     }
-    // A single column may hold any character.
-    let rows = sample(head, Punctuation { delimiter: chosen, ..marks }, dialect);
-    let header = if dialect.header { header_below_title(&rows).unwrap_or(0) } else { 0 };
-    if rows.get(header).is_some_and(|row| row.cells.len() > 1) {
-        return chosen;
-    }
-    if chosen != marks.delimiter && most(&rows, |row| row.cells.len() > 1) {
-        doubts.push(format!(
-            "it is read as one column; to split it at {:?}, give the options delimiter and skip_rows",
-            char::from(chosen)
-        ));
-    }
-    marks.delimiter
+    let sniffed = Sniffer::new().sniff_bytes(head).map(|found| found.dialect.delimiter);
+    let chosen = sniffed.ok().filter(|&one| starts.contains(&(best, one))).unwrap_or(first);
+    doubts.push(format!(
+        "{:?} is taken for the delimiter; if it is not, give the option delimiter",
+        char::from(chosen)
+    ));
+    chosen
 }
 
 fn most(rows: &[Row], holds: impl Fn(&Row) -> bool) -> bool {

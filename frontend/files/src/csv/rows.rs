@@ -77,7 +77,8 @@ impl Rows {
         {
             return Ok(());
         }
-        Err(self.error(self.line(), CsvFault::Header { expected, found }))
+        Err(self
+            .error(self.layout.marks.skip_rows as u64 + 1, CsvFault::Header { expected, found }))
     }
 
     /// Moves to the next row, if there is one. It may be shorter than `columns`.

@@ -31,6 +31,7 @@ async fn every_usual_way_of_saving_gives_the_clean_result() {
         format!("\nSales\n\n{CLEAN}"),
         format!("Sales,,\r\n,,\r\n{CLEAN}"),
         format!("Sales by city\n{semicolons}"),
+        format!("Sales\n{}", semicolons.replace('.', ",")),
         format!("sep=;\n{semicolons}"),
         semicolons.replace('.', ","),
         semicolons.replace('.', ",").replace("1234", "1.234"),
