@@ -37,6 +37,9 @@ pub enum StorageError {
     /// A local directory cannot hold blocks.
     #[error("cannot use local directory '{path}': {cause}", path = .0.display(), cause = .1)]
     LocalDirectory(PathBuf, io::Error),
+    /// A store's thread could not be started.
+    #[error("cannot start a thread: {0}")]
+    Thread(io::Error),
     /// The block has no chunk with this index.
     #[error("block {0} has no chunk {1}")]
     NoSuchChunk(BlockId, usize),

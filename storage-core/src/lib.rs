@@ -84,7 +84,10 @@ mod sync;
 mod transfer;
 
 pub use chunk::{BlockCodec, Chunk};
-pub use disk::{BlockFile, BlockStore, DiskBlockManager, DiskStore, resolve_local_dirs};
+pub use disk::{
+    BlockFile, BlockStore, DiskBlockManager, DiskStore, LimitedStore, ObjectBlockStore,
+    PrivateFolder, TieredStore, resolve_local_dirs,
+};
 pub use error::{BoxError, Result, StorageError};
 pub use group::BlockGroup;
 pub use id::BlockId;
@@ -99,7 +102,7 @@ pub use master::{
     BlockFilter, BlockManagerId, BlockManagerMaster, BlockStatus, Master, MemoryStatus, NodeInfo,
     NodeRole, StorageEndpoint,
 };
-pub use memory::{EvictionPolicy, Lru};
+pub use memory::{EvictionPolicy, GreedyDualSize, Lru};
 pub use replication::{Peer, RandomReplication, ReplicationPolicy, ReplicationSettings};
 pub use transfer::{
     BlockPart, BlockTransfer, InProcessTransfer, SerializedBlock, SerializedChunk, Shipment,

@@ -196,6 +196,7 @@ impl Node {
         fn under(path: &Path) -> Vec<PathBuf> {
             match path.read_dir() {
                 Ok(entries) => entries.flat_map(|entry| under(&entry.unwrap().path())).collect(),
+                Err(_) if path.ends_with("charcloth.lock") => Vec::new(),
                 Err(_) => vec![path.into()],
             }
         }

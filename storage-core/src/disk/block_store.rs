@@ -14,6 +14,12 @@ pub trait BlockStore: Send + Sync {
     /// Starts a block, replacing any of that name. It is complete once the writer is flushed.
     fn create(&self, id: &BlockId) -> io::Result<Box<dyn Write + Send + Sync>>;
 
+    /// Like [`create`](Self::create), for a block that is leaving memory. Others are waiting for its
+    /// room, so this must not wait for a network.
+    fn create_for_eviction(&self, id: &BlockId) -> io::Result<Box<dyn Write + Send + Sync>> {
+        self.create(id)
+    }
+
     /// Opens a complete block. An unknown block is an error.
     fn open(&self, id: &BlockId) -> io::Result<Box<dyn BlockFile>>;
 

@@ -3,7 +3,7 @@
 //! The index's own place and checksum stay in memory. So no length is believed before it is
 //! verified, and a file swapped for another block's is caught like any other damage.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::sync::Arc;
 
 use bytes::Bytes;
@@ -13,9 +13,9 @@ use crate::chunk::Wanted;
 use crate::{BlockFile, BlockId, BlockStore, Result, StorageError};
 
 /// Removes a block from its store on drop.
-struct StoreEntry {
-    store: Arc<dyn BlockStore>,
-    id: BlockId,
+pub(super) struct StoreEntry {
+    pub(super) store: Arc<dyn BlockStore>,
+    pub(super) id: BlockId,
 }
 
 impl Drop for StoreEntry {
@@ -25,6 +25,10 @@ impl Drop for StoreEntry {
         }
     }
 }
+
+/// [`BlockStore::create`] or [`BlockStore::create_for_eviction`].
+pub(crate) type Create =
+    fn(&(dyn BlockStore + 'static), &BlockId) -> io::Result<Box<dyn Write + Send + Sync>>;
 
 /// A block being written. Dropping it leaves nothing in the store.
 pub(crate) struct DiskWriter {
@@ -36,9 +40,13 @@ pub(crate) struct DiskWriter {
 }
 
 impl DiskWriter {
-    pub(crate) fn create(store: &Arc<dyn BlockStore>, id: &BlockId) -> Result<Self> {
+    pub(crate) fn create(
+        store: &Arc<dyn BlockStore>,
+        id: &BlockId,
+        create: Create,
+    ) -> Result<Self> {
         let entry = StoreEntry { store: store.clone(), id: id.clone() };
-        let sink = store.create(id).map_err(|cause| StorageError::Write(id.clone(), cause))?;
+        let sink = create(&**store, id).map_err(|cause| StorageError::Write(id.clone(), cause))?;
         Ok(Self { sink, entry, index: Index::default(), written: 0 })
     }
 

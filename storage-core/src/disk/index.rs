@@ -59,3 +59,25 @@ impl Index {
         Some(Self { chunks })
     }
 }
+
+/// A checksum keeps damaged files from the decoder, so it is tried directly.
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::Index;
+
+    proptest! {
+        #[test]
+        fn any_bytes_are_refused_or_are_an_indexs_only_encoding(
+            words in vec(prop_oneof![6 => 0..3u64, 1 => any::<u64>(), 1 => Just(u64::MAX)], 0..12),
+            tail in prop_oneof![4 => Just(Vec::new()), 1 => vec(any::<u8>(), 0..20)],
+        ) {
+            let bytes = Vec::from_iter(words.into_iter().flat_map(u64::to_le_bytes).chain(tail));
+            if let Some(index) = Index::decode(&bytes) {
+                prop_assert_eq!(index.encode(), bytes);
+            }
+        }
+    }
+}

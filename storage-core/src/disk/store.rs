@@ -1,12 +1,15 @@
 //! The default block store: one local file a block.
 
-use std::fs::{self, File};
-use std::io::{self, BufWriter, ErrorKind, Write};
+use std::fs::File;
+use std::io::{self, BufWriter, Write};
 use std::ops::Range;
-use std::path::Path;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::folders::naming;
+use super::rest::Rest;
 use crate::{BlockFile, BlockId, BlockStore, DiskBlockManager};
 
 const WRITE_BUFFER_SIZE: usize = 64 << 10;
@@ -31,8 +34,8 @@ impl DiskStore {
 
 impl BlockStore for DiskStore {
     fn create(&self, id: &BlockId) -> io::Result<Box<dyn Write + Send + Sync>> {
-        let path = self.folders.path(id);
-        let file = self.folders.create_file(&path).map_err(naming(&path))?;
+        let (file, rest) = self.folders.create_file(id)?;
+        let file = NewFile { file, path: self.folders.path(id), rest };
         Ok(Box::new(BufWriter::with_capacity(WRITE_BUFFER_SIZE, file)))
     }
 
@@ -42,15 +45,28 @@ impl BlockStore for DiskStore {
     }
 
     fn remove(&self, id: &BlockId) -> io::Result<()> {
-        let path = self.folders.path(id);
-        match fs::remove_file(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-            outcome => outcome.map_err(naming(&path)),
-        }
+        self.folders.remove_file(id)
     }
 
     fn stop(&self) {
         self.folders.stop();
+    }
+}
+
+/// A failed write names the file, and sends the next blocks to other local directories.
+struct NewFile {
+    file: File,
+    path: PathBuf,
+    rest: Arc<Rest>,
+}
+
+impl Write for NewFile {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.file.write(bytes).inspect_err(|_| self.rest.begin()).map_err(naming(&self.path))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
     }
 }
 
@@ -75,13 +91,9 @@ fn read_exact_at(file: &File, buffer: &mut [u8], offset: u64) -> io::Result<()> 
     let mut filled = 0;
     while filled < buffer.len() {
         match file.seek_read(&mut buffer[filled..], offset + filled as u64)? {
-            0 => return Err(ErrorKind::UnexpectedEof.into()),
+            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
             read => filled += read,
         }
     }
     Ok(())
-}
-
-fn naming(path: &Path) -> impl FnOnce(io::Error) -> io::Error {
-    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
 }

@@ -4,10 +4,12 @@
 //! the order that they happened. Data is freed after that mutex is released.
 
 use std::mem;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
 use super::codec::Codec;
-use crate::disk::{DiskBlock, DiskReader, DiskWriter};
+use crate::disk::{Create, DiskBlock, DiskReader, DiskWriter};
 use crate::memory::{HeldChunk, MemoryBlock, MemoryStore};
 use crate::sync::{AtomicBool, AtomicU64, Mutex};
 use crate::transfer::Origin;
@@ -37,6 +39,11 @@ pub(super) struct Block {
     pub(super) codec: Codec,
     /// Made up when the block is first sent, unless it came from another node.
     pub(super) origin: OnceLock<Origin>,
+    /// Set if the block may be dropped when the disk is full or failing.
+    is_recomputable: AtomicBool,
+    created: Instant,
+    /// The time from its creation until it was first stored.
+    cost: OnceLock<Duration>,
     tell_master: bool,
     stores: Arc<Stores>,
     copies: Mutex<Copies>,
@@ -67,6 +74,9 @@ impl Block {
             promoting: AtomicBool::new(false),
             has_moved: AtomicBool::new(false),
             origin: OnceLock::new(),
+            is_recomputable: AtomicBool::new(false),
+            created: Instant::now(),
+            cost: OnceLock::new(),
             tell_master,
             stores,
             copies: Mutex::default(),
@@ -75,6 +85,14 @@ impl Block {
 
     pub(super) fn status(&self) -> Option<BlockStatus> {
         self.status_of(&self.copies.lock())
+    }
+
+    pub(super) fn mark_recomputable(&self) {
+        self.is_recomputable.store(true, Relaxed);
+    }
+
+    pub(super) fn is_recomputable(&self) -> bool {
+        self.is_recomputable.load(Relaxed)
     }
 
     /// Whether memory holds the block in the form that it would be loaded in now.
@@ -116,13 +134,14 @@ impl Block {
         if replaced.is_some() {
             self.stores.memory.removed(&self.id);
         }
-        self.stores.memory.stored(&self.id, &memory);
+        self.stores.memory.stored(&self.id, &memory, self.cost());
         self.report(&copies);
         drop(copies);
         memory
     }
 
     pub(super) fn keep_on_disk(&self, disk: DiskBlock) {
+        self.cost();
         let mut copies = self.copies.lock();
         copies.disk = Some(disk);
         self.report(&copies);
@@ -134,8 +153,8 @@ impl Block {
             let copies = self.copies.lock();
             copies.memory.clone().filter(|_| copies.disk.is_none())
         };
-        let written =
-            unwritten.map(|memory| self.start_file(&memory.chunks)?.finish()).transpose()?;
+        let write = |chunks: &[_]| self.write(chunks, BlockStore::create_for_eviction)?.finish();
+        let written = unwritten.map(|memory| write(&memory.chunks)).transpose()?;
 
         let mut copies = self.copies.lock();
         copies.disk = copies.disk.take().or(written);
@@ -159,7 +178,11 @@ impl Block {
 
     /// Starts the block's file with these chunks.
     pub(super) fn start_file(&self, chunks: &[HeldChunk]) -> Result<DiskWriter> {
-        let mut file = DiskWriter::create(&self.stores.disk, &self.id)?;
+        self.write(chunks, BlockStore::create)
+    }
+
+    fn write(&self, chunks: &[HeldChunk], create: Create) -> Result<DiskWriter> {
+        let mut file = DiskWriter::create(&self.stores.disk, &self.id, create)?;
         chunks.iter().try_for_each(|chunk| self.codec.write(&mut file, chunk))?;
         Ok(file)
     }
@@ -170,6 +193,11 @@ impl Block {
         if !copies.removed {
             self.report(&copies);
         }
+    }
+
+    /// The first call stops the clock.
+    fn cost(&self) -> Duration {
+        *self.cost.get_or_init(|| self.created.elapsed())
     }
 
     /// The block stays a resident until its bytes are back, so that a computation that needs them

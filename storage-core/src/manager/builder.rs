@@ -2,17 +2,18 @@
 
 use std::env;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use super::block::Stores;
 use super::node::Node;
+use super::reclaim::Reclaiming;
 use super::remote::Peers;
 use crate::memory::MemoryStore;
 use crate::{
     BlockManager, BlockManagerId, BlockManagerMaster, BlockServer, BlockStore, BlockTransfer,
-    DiskBlockManager, DiskStore, EvictionPolicy, InProcessTransfer, Lru, Master, NodeInfo,
-    RandomReplication, ReplicationPolicy, ReplicationSettings, Result, StorageError,
-    resolve_local_dirs,
+    DiskBlockManager, DiskStore, EvictionPolicy, InProcessTransfer, LimitedStore, Lru, Master,
+    NodeInfo, RandomReplication, ReplicationPolicy, ReplicationSettings, Result, StorageError,
+    TieredStore, resolve_local_dirs,
 };
 
 /// Sets up a [`BlockManager`].
@@ -25,6 +26,8 @@ pub struct BlockManagerBuilder {
     sub_directories: Option<usize>,
     eviction_policy: Box<dyn EvictionPolicy>,
     block_store: Option<Arc<dyn BlockStore>>,
+    disk_limit: Option<u64>,
+    overflow_store: Option<Arc<dyn BlockStore>>,
     master: Arc<dyn Master>,
     transfer: Arc<dyn BlockTransfer>,
     max_uploads: usize,
@@ -43,6 +46,8 @@ impl Default for BlockManagerBuilder {
             sub_directories: None,
             eviction_policy: Box::new(Lru::default()),
             block_store: None,
+            disk_limit: None,
+            overflow_store: None,
             master: Arc::new(BlockManagerMaster::default()),
             transfer: Arc::new(InProcessTransfer::default()),
             max_uploads: 4,
@@ -98,6 +103,21 @@ impl BlockManagerBuilder {
         self
     }
 
+    /// The most bytes that blocks may take on disk. By default there is no limit.
+    pub fn disk_limit(mut self, bytes: u64) -> Self {
+        self.disk_limit = Some(bytes);
+        self
+    }
+
+    /// Takes the blocks that exceed the [`disk_limit`](Self::disk_limit), which must be set. It is
+    /// usually an [`ObjectBlockStore`](crate::ObjectBlockStore).
+    ///
+    /// Evicted blocks wait on disk to be moved, and may exceed the limit by the memory budgets.
+    pub fn overflow_store(mut self, store: Arc<dyn BlockStore>) -> Self {
+        self.overflow_store = Some(store);
+        self
+    }
+
     /// Joins this master, rather than one of the block manager's own.
     pub fn master(mut self, master: Arc<dyn Master>) -> Self {
         self.master = master;
@@ -149,26 +169,47 @@ impl BlockManagerBuilder {
             Some(store) => store,
             None => Arc::new(disk_store(self.local_dirs, self.sub_directories)?),
         };
-        let stores = Stores {
+        let memory = MemoryStore::new(self.memory, self.off_heap_memory, self.eviction_policy);
+        let overflows = self.overflow_store.is_some();
+        let disk = limited(disk, self.disk_limit, self.overflow_store, memory.capacity())?;
+        let stores = |node: &Weak<Node>| Stores {
             node: BlockManagerId::unique(),
-            memory: MemoryStore::new(self.memory, self.off_heap_memory, self.eviction_policy),
-            disk,
+            memory,
+            // Dropping a block that has overflowed would free no room.
+            disk: match overflows {
+                true => disk,
+                false => Arc::new(Reclaiming { inner: disk, node: node.clone() }),
+            },
             master: self.master,
         };
         let peers = Peers::new(self.info.clone(), self.replication, self.replication_policy);
-        let node = Arc::new(Node::new(
-            stores,
-            self.unroll_threshold,
-            self.transfer,
-            self.max_uploads,
-            peers,
-        ));
+        let node = Arc::new_cyclic(|node| {
+            Node::new(stores(node), self.unroll_threshold, self.transfer, self.max_uploads, peers)
+        });
         let Stores { master, memory, node: id, .. } = &*node.stores;
         node.transfer.register(id, BlockServer::new(&node));
         master.register(id, memory.capacity(), Arc::<Node>::downgrade(&node));
         master.update_node(id, self.info);
         Ok(Arc::new(BlockManager { node }))
     }
+}
+
+fn limited(
+    disk: Arc<dyn BlockStore>,
+    limit: Option<u64>,
+    overflow: Option<Arc<dyn BlockStore>>,
+    overdraft: u64,
+) -> Result<Arc<dyn BlockStore>> {
+    Ok(match (limit, overflow) {
+        (None, None) => disk,
+        (None, Some(_)) => {
+            return Err(StorageError::InvalidSettings("an overflow store needs a disk limit"));
+        }
+        (Some(limit), None) => Arc::new(LimitedStore::new(disk, limit)),
+        (Some(limit), Some(lower)) => {
+            Arc::new(TieredStore::new(LimitedStore::new(disk, limit), lower, overdraft)?)
+        }
+    })
 }
 
 fn disk_store(

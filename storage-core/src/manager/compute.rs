@@ -37,7 +37,7 @@ impl BlockManager {
                 ));
             }
         }
-        let stored = writer.finish()?;
+        let stored = writer.finish()?.inspect(BlockReader::mark_recomputable);
         self.replicate(&id).await;
         Ok(BlockChunks(stored.map_or(State::Done, |reader| State::Stored(reader, 0))))
     }

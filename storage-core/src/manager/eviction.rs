@@ -44,27 +44,17 @@ impl Node {
         spared_rdd: Option<u32>,
         evict: Evict,
     ) -> bool {
-        let claim = |victim: &BlockId| self.claim(victim, evict);
-        let Some(victims) = self.stores.memory.claim_victims(mode, shortfall, spared_rdd, claim)
-        else {
-            return false;
+        let evict_among = |may_go: fn(&Block) -> bool| {
+            let claim = |id: &_| self.blocks.inspect(id, may_go)?.then(|| self.claim(id, evict))?;
+            let victims = self.stores.memory.claim_victims(mode, shortfall, spared_rdd, claim);
+            victims.map(drop_all).transpose()
         };
-        // A block in memory is write-locked only for as long as a thread is moving it.
-        let mut leaving = Vec::new();
-        for victim in victims {
-            match victim {
-                Claim::Lost(writer) => leaving.push(writer),
-                Claim::Won(block) => {
-                    // The victim keeps its only copy, and the newcomer does without.
-                    if let Err(error) = drop_from_memory(block) {
-                        tracing::warn!("cannot make room in memory: {error}");
-                        return false;
-                    }
-                }
-            }
-        }
-        leaving.into_iter().for_each(|writer| writer.wait());
-        true
+        // A victim that the disk refuses keeps its only copy, and those that need no disk go instead.
+        let evicted = evict_among(|_| true).or_else(|error| {
+            tracing::warn!("{error}; it stays in memory");
+            evict_among(|block| !block.level.use_disk() || block.is_recomputable())
+        });
+        matches!(evicted, Ok(Some(())))
     }
 
     fn claim(&self, victim: &BlockId, evict: Evict) -> Option<Claim<Block>> {
@@ -93,9 +83,25 @@ pub(super) fn take_making_room(
     true
 }
 
+fn drop_all(victims: Vec<Claim<Block>>) -> Result<()> {
+    // A block in memory is write-locked only for as long as a thread is moving it.
+    let mut leaving = Vec::new();
+    for victim in victims {
+        match victim {
+            Claim::Lost(writer) => leaving.push(writer),
+            Claim::Won(block) => drop_from_memory(block)?,
+        }
+    }
+    leaving.into_iter().for_each(|writer| writer.wait());
+    Ok(())
+}
+
 fn drop_from_memory(victim: WriteGuard<Block>) -> Result<()> {
     if victim.level.use_disk() {
-        return victim.move_to_disk();
+        match victim.move_to_disk() {
+            Err(error) if victim.is_recomputable() => tracing::warn!("{error}; it is dropped"),
+            outcome => return outcome,
+        }
     }
     victim.remove();
     Ok(())

@@ -13,6 +13,7 @@ mod execution;
 mod node;
 mod promotion;
 mod reader;
+mod reclaim;
 mod remote;
 mod unstored;
 mod writer;

@@ -86,6 +86,12 @@ impl BlockReader {
         self.block.forget_block();
     }
 
+    /// Says that the block can be computed again, so that it is dropped rather than stand in the way
+    /// when the disk is full or failing.
+    pub fn mark_recomputable(&self) {
+        self.block.mark_recomputable();
+    }
+
     fn read(&self, index: usize, wanted: Wanted) -> Result<Arc<dyn Chunk>> {
         self.forget_if_lost(self.content.chunk(&self.block, index, wanted))
     }

@@ -1,5 +1,7 @@
 //! The plug-in that chooses which blocks leave memory.
 
+use std::time::Duration;
+
 use crate::BlockId;
 
 /// Ranks the blocks in memory for eviction.
@@ -10,6 +12,12 @@ use crate::BlockId;
 pub trait EvictionPolicy: Send {
     /// A block of `size` bytes has entered memory.
     fn stored(&mut self, id: &BlockId, size: u64);
+
+    /// What the block manager calls in place of [`stored`](Self::stored). `cost` is the time that the
+    /// block took to compute, or to arrive from another node.
+    fn stored_at_cost(&mut self, id: &BlockId, size: u64, _cost: Duration) {
+        self.stored(id, size);
+    }
 
     /// A block in memory has been opened for reading.
     fn used(&mut self, id: &BlockId);

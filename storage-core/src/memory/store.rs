@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::{Lru, MemoryBlock, MemoryMode, MemoryPool, Reservation};
 use crate::sync::Mutex;
@@ -70,12 +71,12 @@ impl MemoryStore {
         }
     }
 
-    pub(crate) fn stored(&self, id: &BlockId, block: &MemoryBlock) {
+    pub(crate) fn stored(&self, id: &BlockId, block: &MemoryBlock, cost: Duration) {
         let (mode, size) = (block.reservation.pool().mode, block.size());
         let mut residents = self.residents.lock();
         residents.charges.insert(id.clone(), (mode, size));
         residents.change_totals(id, mode, |total| total + size);
-        residents.ranking(id).stored(id, size);
+        residents.ranking(id).stored_at_cost(id, size, cost);
     }
 
     pub(crate) fn read(&self, id: &BlockId) {

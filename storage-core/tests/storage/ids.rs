@@ -63,7 +63,7 @@ fn numbers_are_non_negative_decimals_of_their_own_width() {
     }
 }
 
-fn any_id() -> impl Strategy<Value = BlockId> {
+pub fn any_id() -> impl Strategy<Value = BlockId> {
     let text = || prop_oneof![".*", "[a_%/.0-]{0,6}"];
     let parts = (any::<(u32, u32, u32, u64, u128)>(), text(), text(), text());
     parts.prop_flat_map(|((a, b, c, long, uuid), x, y, z)| {

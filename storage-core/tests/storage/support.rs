@@ -91,8 +91,10 @@ pub fn waiting<F: Future>(future: F) -> Pin<Box<F>> {
     future
 }
 
+/// Without the lock that marks a folder as in use.
 pub fn files_under(dir: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
+    let paths = paths.filter(|path| !path.ends_with("charcloth.lock"));
     paths.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
 }
 

@@ -1,7 +1,6 @@
 //! The process that holds the master, and that executors join.
 
 mod answers;
-mod fallback;
 mod member;
 mod members;
 mod routes;
@@ -12,7 +11,8 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use charcloth_storage_core::{
-    BlockManager, BlockManagerBuilder, BlockManagerId, BlockManagerMaster, Decommissioned, NodeRole,
+    BlockManager, BlockManagerBuilder, BlockManagerId, BlockManagerMaster, Decommissioned,
+    NodeRole, ObjectBlockStore,
 };
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -23,7 +23,6 @@ use crate::runtime::{Runtimes, Task, Threads, wait_for};
 use crate::session::{Order, Signal};
 use crate::transfer::NetworkTransfer;
 use crate::{NetworkError, NetworkSettings, Result};
-use fallback::FallbackStore;
 use members::Members;
 use routes::DriverRoutes;
 
@@ -78,8 +77,10 @@ impl Driver {
             builder.node_info(settings.node_info(role)).build()
         };
         let blocks = build(blocks, NodeRole::Driver)?;
+        // An ordinary node with no memory, so its blocks are found and removed like any others.
         let fallback = settings.fallback.clone().map(|(store, folder)| {
-            let store = Arc::new(FallbackStore::new(store, folder, rules.timeout, io.clone()));
+            let timeout = ObjectBlockStore::DEFAULT_TIMEOUT;
+            let store = Arc::new(ObjectBlockStore::new(store, folder, timeout)?);
             build(BlockManager::builder().memory(0).block_store(store), NodeRole::Fallback)
         });
         let fallback = fallback.transpose()?;

@@ -135,6 +135,7 @@ fn fill<T: Record + GetSize>(
     };
     engine.visibility.produce(attempt, &id, locals::adds() > adds_before);
     let block = writer.finish().map_err(|error| attempt.blame_cache(&id, error.into()))?;
+    block.iter().for_each(BlockReader::mark_recomputable);
     // An unpersist may have come between reading the mark and creating the block.
     if !rdd.0.cache.read().as_deref().is_some_and(|current| std::ptr::eq(current, cache)) {
         engine.blocks.discard_block(&id);

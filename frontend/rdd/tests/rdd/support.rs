@@ -344,7 +344,7 @@ pub fn files_under(folder: &Path) -> Vec<PathBuf> {
             Err(_) => files.extend(path.exists().then_some(path)),
         }
     }
-    files.into_iter().sorted().collect()
+    files.into_iter().filter(|file| !file.ends_with("charcloth.lock")).sorted().collect()
 }
 
 fn text_of(path: &Path) -> String {

@@ -45,6 +45,7 @@ impl Drop for Tidy {
 fn any_file(path: &Path) -> Option<PathBuf> {
     match path.read_dir() {
         Ok(mut entries) => entries.find_map(|entry| any_file(&entry.unwrap().path())),
+        Err(_) if path.ends_with("charcloth.lock") => None,
         Err(_) => Some(path.into()),
     }
 }
