@@ -1,5 +1,6 @@
 //! Decides which operators of a plan run on the executors.
 
+use std::fmt;
 use std::sync::{Arc, Weak};
 
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
@@ -32,14 +33,19 @@ use crate::Cluster;
 #[derive(Clone, Debug)]
 pub struct Distribute(pub(super) Arc<Shared>);
 
-#[derive(Debug)]
 pub(super) struct Shared {
     /// Weak, so that a frame does not keep the executors running.
     pub cluster: Weak<Cluster>,
     pub operators: Arc<dyn Operators>,
     known: Arc<TaskContext>,
-    stores: Vec<ObjectStoreUrl>,
+    has_store: Box<dyn Fn(&ObjectStoreUrl) -> bool + Send + Sync>,
     driver_rows: usize,
+}
+
+impl fmt::Debug for Shared {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Shared").field("operators", &self.operators).finish_non_exhaustive()
+    }
 }
 
 enum Placed {
@@ -48,16 +54,18 @@ enum Placed {
 }
 
 impl Distribute {
-    /// Every executor has the functions of `known`, the local files, and `stores`.
+    /// Every executor has the functions of `known`, the local files, and the stores that
+    /// `has_store` accepts.
     pub fn new(
         cluster: &Arc<Cluster>,
         operators: Arc<dyn Operators>,
         known: Arc<TaskContext>,
-        mut stores: Vec<ObjectStoreUrl>,
+        has_store: impl Fn(&ObjectStoreUrl) -> bool + Send + Sync + 'static,
     ) -> Self {
-        stores.push(ObjectStoreUrl::local_filesystem());
+        let local = ObjectStoreUrl::local_filesystem();
+        let has_store = Box::new(move |url: &ObjectStoreUrl| *url == local || has_store(url));
         let (driver_rows, cluster) = (cluster.settings().driver_rows, Arc::downgrade(cluster));
-        Self(Arc::new(Shared { cluster, operators, known, stores, driver_rows }))
+        Self(Arc::new(Shared { cluster, operators, known, has_store, driver_rows }))
     }
 
     /// The plan with exchanges round the parts that the executors are to run.
@@ -148,9 +156,7 @@ impl Distribute {
 
     fn can_take(&self, node: &Plan) -> bool {
         let is_known = match travel::files_of(node.as_ref()) {
-            Some(files) => {
-                self.0.stores.contains(&files.object_store_url) && travel::is_plain(files)
-            }
+            Some(files) => (self.0.has_store)(&files.object_store_url) && travel::is_plain(files),
             None => self.0.operators.role(node.as_ref()).is_some() || is_step(node.as_ref()),
         };
         let has_tasks = node.output_partitioning().partition_count() > 0;

@@ -15,13 +15,13 @@ use crate::dataset::{CacheManager, SourceVersion};
 use crate::rdd::{
     Builders, Portable, Product, RddContextBuilder, RecordCodec, StageRunner, Storable,
 };
-use crate::session::SessionStores;
 use crate::settings::given::Given;
 use crate::settings::live::{LiveSettings, set_in_datafusion};
 use crate::settings::{MEMORY, Settings, properties};
 use crate::storage::{
     BlockManager, BlockManagerBuilder, BlockStore, EvictionPolicy, ReplicationPolicy,
 };
+use crate::stores::Stores;
 use crate::{Context, Result, session};
 
 /// Sets up a [`Context`]. Settings are checked when it is built.
@@ -228,6 +228,7 @@ impl ContextBuilder {
         for (key, value) in for_datafusion {
             set_in_datafusion(&session, &key, Some(value)).await?;
         }
+        let stores = Arc::new(Stores::install(&session));
         for (url, store) in self.stores {
             session.register_object_store(&url, store);
         }
@@ -242,7 +243,7 @@ impl ContextBuilder {
         self.watched.iter().for_each(|watch| watch(&cache));
         let rdds = (self.rdds.settings(settings.rdd.clone()))
             .broadcast_settings(settings.broadcast)
-            .object_stores(Arc::new(SessionStores::of(&session)))
+            .object_stores(stores.clone())
             .build(blocks.clone(), cleaner.clone())?;
         session::install(&session, &cache);
         Ok(Parts {
@@ -254,6 +255,8 @@ impl ContextBuilder {
             builders: self.builders,
             settings: LiveSettings::new(settings, keys),
             spill_folders,
+            #[cfg(feature = "cluster")]
+            stores,
             #[cfg(feature = "cluster")]
             driver: None,
         })

@@ -35,6 +35,8 @@ pub(crate) struct Parts {
     /// Where queries spill. None for an attached session, whose folders are its owner's.
     pub spill_folders: Vec<PathBuf>,
     #[cfg(feature = "cluster")]
+    pub stores: Arc<crate::stores::Stores>,
+    #[cfg(feature = "cluster")]
     pub driver: Option<crate::member::Driver>,
 }
 

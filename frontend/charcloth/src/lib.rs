@@ -42,6 +42,7 @@ mod memory_pool;
 mod rdds;
 mod session;
 mod settings;
+mod stores;
 
 pub use charcloth_broadcast as broadcast;
 pub use charcloth_cleaner as cleaner;
@@ -60,6 +61,7 @@ pub use dataset::DataFrameCacheExt;
 pub use error::{Error, Result};
 pub use rdd::{Accumulator, Broadcast, Job, Partitioning, Rdd};
 pub use storage::StorageLevel;
+pub use stores::{StoreError, open_store};
 
 /// What most programs need, DataFusion's own prelude included.
 pub mod prelude {

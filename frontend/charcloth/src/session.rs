@@ -4,17 +4,13 @@ use std::sync::Arc;
 
 use datafusion::error::Result;
 use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
-use datafusion::execution::object_store::ObjectStoreRegistry;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::object_store::ObjectStore;
 use datafusion::prelude::{SessionConfig, SessionContext};
-use url::Url;
 
 use crate::dataset::{CacheManager, distrust_parquet_float_bounds};
 use crate::memory_pool::UnifiedPool;
-use crate::rdd::ObjectStores;
 use crate::settings::Settings;
-use crate::storage::{BlockManager, BoxError};
+use crate::storage::BlockManager;
 
 /// Where our defaults differ from DataFusion's.
 fn session_config() -> SessionConfig {
@@ -36,21 +32,4 @@ pub(crate) fn create(blocks: &BlockManager, settings: &Settings) -> Result<Sessi
 pub(crate) fn install(session: &SessionContext, cache: &Arc<CacheManager>) {
     let state = distrust_parquet_float_bounds(cache.install(session.state()));
     *session.state_ref().write() = state;
-}
-
-/// Lets RDDs reach the stores that are registered with a session, now or later.
-pub(crate) struct SessionStores(Arc<dyn ObjectStoreRegistry>);
-
-impl SessionStores {
-    pub fn of(session: &SessionContext) -> Self {
-        Self(session.runtime_env().object_store_registry.clone())
-    }
-}
-
-impl ObjectStores for SessionStores {
-    fn store(&self, url: &Url) -> Result<Arc<dyn ObjectStore>, BoxError> {
-        // DataFusion calls an unknown store an internal error, and asks for a bug report.
-        let unknown = |_| format!("no store serves {url}: add one with register_object_store");
-        Ok(self.0.get_store(url).map_err(unknown)?)
-    }
 }

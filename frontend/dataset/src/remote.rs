@@ -44,14 +44,15 @@ impl CacheManager {
     /// Keeps this cache's rows on a cluster's executors, and runs the queries of `state` there.
     ///
     /// Call it once, before anything is cached and after adding any physical optimizer rule. Every
-    /// executor must have the functions that `state` has now, and `stores`.
+    /// executor must have the functions that `state` has now, and the stores that `has_store`
+    /// accepts.
     pub fn distribute(
         &self,
         state: SessionState,
         cluster: &Arc<Cluster>,
-        stores: Vec<ObjectStoreUrl>,
+        has_store: impl Fn(&ObjectStoreUrl) -> bool + Send + Sync + 'static,
     ) -> SessionState {
-        let rule = Distribute::new(cluster, self.operators(), state.task_ctx(), stores);
+        let rule = Distribute::new(cluster, self.operators(), state.task_ctx(), has_store);
         self.executors.get_or_init(|| {
             Arc::new(OnCluster { cluster: Arc::clone(cluster), rule: rule.clone() })
         });

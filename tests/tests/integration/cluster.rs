@@ -4,6 +4,7 @@
 //! builds that first.
 
 mod caches;
+mod files;
 mod harness;
 mod kills;
 mod rdds;

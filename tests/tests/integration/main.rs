@@ -8,6 +8,7 @@ mod conformance;
 mod dataframe;
 mod encodings;
 mod examples;
+mod files;
 mod freshness;
 mod guards;
 mod parquet_nan;

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use bytes::Bytes;
 use datafusion::datasource::listing::ListingTableUrl;
-use datafusion::execution::object_store::{DefaultObjectStoreRegistry, ObjectStoreRegistry};
+use datafusion::execution::object_store::{
+    DefaultObjectStoreRegistry, ObjectStoreRegistry, ObjectStoreUrl,
+};
 use datafusion::prelude::SessionContext;
 use parking_lot::Mutex;
 
@@ -22,6 +24,7 @@ use crate::settings::cluster::{MASTER, Master, PORT, is_about_machine};
 use crate::settings::given::Given;
 use crate::settings::{CORES, MEMORY};
 use crate::storage::{BlockId, BlockManagerId, BoxError, serial};
+use crate::stores::Stores;
 use crate::{Context, ContextBuilder, Result};
 
 const TARGET_PARTITIONS: &str = "datafusion.execution.target_partitions";
@@ -75,7 +78,10 @@ impl ContextBuilder {
             share_machine(&mut given, count)?;
         }
         if let Some(path) = &settings.fallback {
-            let (url, stores) = (ListingTableUrl::parse(path)?, DefaultObjectStoreRegistry::new());
+            let (url, stores) = (
+                ListingTableUrl::parse(path)?,
+                Stores::over(Arc::new(DefaultObjectStoreRegistry::new())),
+            );
             for (url, store) in &self.stores {
                 stores.register_store(url, store.clone());
             }
@@ -88,10 +94,13 @@ impl ContextBuilder {
         let cluster = driver.cluster.clone();
         let follows_cores = given.or_default(TARGET_PARTITIONS, cluster.cores().max(1))?;
         let stores = self.stores.iter().map(|(url, _)| ListingTableUrl::parse(url));
-        let stores = stores.map(|url| Ok(url?.object_store())).collect::<Result<_>>()?;
+        let shared = stores.map(|url| Ok(url?.object_store())).collect::<Result<Vec<_>>>()?;
         self.rdds = self.rdds.executors(Arc::new(RddStages(cluster.clone())));
         let mut parts = self.assemble(given, cluster.blocks().clone(), attached).await?;
-        let state = parts.cache.distribute(parts.session.state(), &cluster, stores);
+        let stores = parts.stores.clone();
+        let has_store =
+            move |url: &ObjectStoreUrl| shared.contains(url) || stores.opens(url.as_ref());
+        let state = parts.cache.distribute(parts.session.state(), &cluster, has_store);
         *parts.session.state_ref().write() = state;
         if follows_cores {
             follow_cores(&cluster, &parts.session);
