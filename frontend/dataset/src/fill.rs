@@ -158,6 +158,7 @@ impl CacheManager {
         let settings = self.settings();
         let options = FillOptions {
             level: safe_level(level, entry),
+            is_volatile: key.is_volatile,
             earlier: earlier.filter(|_| key.can_grow()).map(|stale| Arc::clone(&stale.snapshot)),
             batch_size: settings.batch_size,
             compressed: settings.compressed,

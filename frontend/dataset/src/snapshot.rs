@@ -32,6 +32,8 @@ use crate::scan::CacheScanExec;
 #[derive(Clone)]
 pub(crate) struct FillOptions {
     pub level: StorageLevel,
+    /// Whether the plan has random values or times, which no later run gives again.
+    pub is_volatile: bool,
     /// The rows of some of the plan's files. No other fill may be given the same one.
     pub earlier: Option<Arc<Snapshot>>,
     pub batch_size: usize,
@@ -103,7 +105,10 @@ impl Snapshot {
             .with_batch_size(options.batch_size)
             .with_compression(options.compressed);
         let format = format.with_encodings(options.encodings).map_err(columnar_error)?;
-        let store = Store::new(blocks, level, Arc::new(format), options.entry, options.executors);
+        let (format, is_recomputable) =
+            (Arc::new(format), source.is_some() && !options.is_volatile);
+        let store =
+            Store::new(blocks, level, is_recomputable, format, options.entry, options.executors);
 
         let context = state.task_ctx();
         let all = (0..plan.output_partitioning().partition_count()).collect();
@@ -228,6 +233,7 @@ impl Snapshot {
                 Ok(true) => {}
                 Ok(false) => *summary = None,
                 Err(error) if error.is_block_lost() => return Ok(None),
+                Err(error) if store.does_without(&error) => *summary = None,
                 Err(error) => return Err(storage_error(error)),
             }
         }

@@ -23,6 +23,7 @@ type Key = (u32, usize);
 pub(crate) struct StoreDescription {
     rdd: u32,
     level: StorageLevel,
+    is_recomputable: bool,
     schema: Vec<u8>,
     batch_size: usize,
     is_compressed: bool,
@@ -47,6 +48,7 @@ impl Store {
         Ok(StoreDescription {
             rdd: self.rdd,
             level: self.level,
+            is_recomputable: self.is_recomputable,
             schema: writer.schema(self.format.schema())?,
             batch_size: self.format.batch_size(),
             is_compressed: self.format.is_compressed(),
@@ -89,14 +91,15 @@ impl Attached {
     }
 
     pub fn store(&self, description: StoreDescription, reader: Reader) -> Result<Arc<Store>> {
-        let StoreDescription { rdd, level, schema, batch_size, is_compressed } = description;
+        let StoreDescription { rdd, level, is_recomputable, schema, batch_size, is_compressed } =
+            description;
         let format = ColumnarFormat::new(reader.schema(&schema)?)
             .with_batch_size(batch_size)
             .with_compression(is_compressed)
             .with_encodings(self.encodings.clone());
         let (blocks, format) =
             (Arc::clone(&self.blocks), Arc::new(format.map_err(columnar_error)?));
-        Ok(Arc::new(Store { blocks, rdd, level, format, owner: None }))
+        Ok(Arc::new(Store { blocks, rdd, level, is_recomputable, format, owner: None }))
     }
 
     pub fn snapshot(

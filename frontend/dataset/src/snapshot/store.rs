@@ -6,8 +6,8 @@ use std::sync::Arc;
 use charcloth_cleaner::Reference;
 use charcloth_storage_columnar::{BatchEncoder, ColumnarFormat, Summary};
 use charcloth_storage_core::{
-    BlockId, BlockManager, BlockManagerId, BlockPart, BlockReader, BlockStatus, Creation,
-    RemoteChunks, StorageError, StorageLevel,
+    BlockId, BlockManager, BlockManagerId, BlockPart, BlockReader, BlockStatus, BlockWriter,
+    Creation, RemoteChunks, StorageError, StorageLevel,
 };
 use datafusion::common::runtime::JoinSet;
 use datafusion::error::{DataFusionError, Result};
@@ -15,7 +15,7 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::ExecutionPlan;
 use futures::TryStreamExt;
 
-use crate::error::{columnar_error, storage_error};
+use crate::error::{CacheError, columnar_error, storage_error};
 use crate::executors::Executors;
 
 /// Writers share it, so even one that outlives a cancelled fill leaves no block behind.
@@ -23,6 +23,8 @@ pub(crate) struct Store {
     pub(super) blocks: Arc<BlockManager>,
     pub(super) rdd: u32,
     pub(super) level: StorageLevel,
+    /// Whether a partition that has no block can be read from the source.
+    pub(super) is_recomputable: bool,
     pub format: Arc<ColumnarFormat>,
     /// `None` on an executor, whose blocks are the driver's to remove.
     pub(super) owner: Option<Owner>,
@@ -40,6 +42,7 @@ impl Store {
     pub(super) fn new(
         blocks: &Arc<BlockManager>,
         level: StorageLevel,
+        is_recomputable: bool,
         format: Arc<ColumnarFormat>,
         entry: Reference,
         executors: Option<Arc<dyn Executors>>,
@@ -49,6 +52,7 @@ impl Store {
             blocks: Arc::clone(blocks),
             rdd: blocks.new_rdd_id(),
             level,
+            is_recomputable,
             format,
             owner,
         })
@@ -61,6 +65,7 @@ impl Store {
             rdd: blocks.new_rdd_id(),
             blocks,
             level,
+            is_recomputable: self.is_recomputable,
             format,
             owner: self.owner.clone(),
         })
@@ -155,6 +160,34 @@ impl Store {
     pub async fn write(
         &self,
         partition: usize,
+        batches: SendableRecordBatchStream,
+    ) -> Result<Option<Summary>> {
+        self.try_write(partition, batches).await.or_else(|error| match CacheError::of(&error) {
+            Some(CacheError::Storage(cause)) if self.does_without(cause) => Ok(None),
+            _ => Err(error),
+        })
+    }
+
+    /// Whether a block that the disk has failed is left out, like one that does not fit.
+    pub(super) fn does_without(&self, error: &StorageError) -> bool {
+        use StorageError::{Corrupt, Read, Write};
+        let is_spared = self.is_recomputable && matches!(error, Write(..) | Read(..) | Corrupt(..));
+        if is_spared {
+            tracing::warn!("{error}; its rows will be read from the source");
+        }
+        is_spared
+    }
+
+    /// False if the block did not fit.
+    fn finish(&self, writer: BlockWriter) -> Result<bool, StorageError> {
+        let block = writer.finish()?;
+        block.iter().filter(|_| self.is_recomputable).for_each(BlockReader::mark_recomputable);
+        Ok(block.is_some())
+    }
+
+    async fn try_write(
+        &self,
+        partition: usize,
         mut batches: SendableRecordBatchStream,
     ) -> Result<Option<Summary>> {
         let mut writer = match self.create(partition).await.map_err(storage_error)? {
@@ -183,7 +216,7 @@ impl Store {
             }
         }
         if let Some(writer) = writer
-            && writer.finish().map_err(storage_error)?.is_none()
+            && !self.finish(writer).map_err(storage_error)?
         {
             return Ok(None);
         }
@@ -201,7 +234,7 @@ impl Store {
                 return Ok(false);
             }
         }
-        Ok(writer.finish()?.is_some())
+        self.finish(writer)
     }
 }
 
