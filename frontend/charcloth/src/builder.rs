@@ -17,12 +17,13 @@ use crate::rdd::{
 };
 use crate::settings::given::Given;
 use crate::settings::live::{LiveSettings, set_in_datafusion};
-use crate::settings::{MEMORY, Settings, properties};
+use crate::settings::{DISK_LIMIT, MEMORY, Settings, properties};
+use crate::spills::Spills;
 use crate::storage::{
     BlockManager, BlockManagerBuilder, BlockStore, EvictionPolicy, ReplicationPolicy,
 };
 use crate::stores::Stores;
-use crate::{Context, Result, session};
+use crate::{Context, Error, Result, overflow, session};
 
 /// Sets up a [`Context`]. Settings are checked when it is built.
 #[derive(Default)]
@@ -31,6 +32,8 @@ pub struct ContextBuilder {
     files: Vec<PathBuf>,
     settings: Vec<(String, String)>,
     blocks: BlockManagerBuilder,
+    eviction_policy: Option<Box<dyn EvictionPolicy>>,
+    overflow_store: Option<Arc<dyn BlockStore>>,
     encodings: Vec<Arc<dyn ColumnEncoding>>,
     watched: Vec<fn(&CacheManager)>,
     cleaner_listeners: Vec<Arc<dyn CleanerListener>>,
@@ -96,9 +99,9 @@ impl ContextBuilder {
         self
     }
 
-    /// Chooses which blocks leave memory, in place of the least recently used.
+    /// Chooses which blocks leave memory, in place of the setting `charcloth.evictionPolicy`.
     pub fn eviction_policy(mut self, policy: impl EvictionPolicy + 'static) -> Self {
-        self.blocks = self.blocks.eviction_policy(Box::new(policy));
+        self.eviction_policy = Some(Box::new(policy));
         self
     }
 
@@ -111,6 +114,19 @@ impl ContextBuilder {
     /// Keeps the blocks that are not in memory, in place of files under `spark.local.dir`.
     pub fn block_store(mut self, store: Arc<dyn BlockStore>) -> Self {
         self.blocks = self.blocks.block_store(store);
+        self
+    }
+
+    /// The most that blocks may take on disk, such as `50g`: the setting `charcloth.disk.limit`.
+    pub fn disk_limit(self, size: impl Into<String>) -> Self {
+        self.set(DISK_LIMIT, size)
+    }
+
+    /// Takes the blocks that exceed the [disk limit](Self::disk_limit), in place of the setting
+    /// `charcloth.disk.overflow.path`. An [`ObjectBlockStore`](crate::storage::ObjectBlockStore)
+    /// makes one of any object store.
+    pub fn overflow_store(mut self, store: Arc<dyn BlockStore>) -> Self {
+        self.overflow_store = Some(store);
         self
     }
 
@@ -184,7 +200,7 @@ impl ContextBuilder {
     #[cfg(not(feature = "cluster"))]
     async fn start(mut self, attached: Option<SessionContext>) -> Result<Context> {
         let given = Given::read(self.pairs()?)?;
-        let blocks = self.take_blocks(&given.settings).build()?;
+        let blocks = self.take_blocks(&given.settings)?.build()?;
         self.assemble(given, blocks, attached).await.map(Context::of)
     }
 
@@ -198,16 +214,28 @@ impl ContextBuilder {
         Ok(pairs)
     }
 
-    pub(crate) fn take_blocks(&mut self, settings: &Settings) -> BlockManagerBuilder {
-        let blocks = std::mem::take(&mut self.blocks);
+    pub(crate) fn take_blocks(&mut self, settings: &Settings) -> Result<BlockManagerBuilder> {
+        let mut blocks = std::mem::take(&mut self.blocks);
+        if let Some(limit) = settings.disk_limit {
+            blocks = blocks.disk_limit(limit.0);
+            let named =
+                || Some(overflow::open(settings.overflow.as_ref()?, settings.sub_directories));
+            if let Some(store) = self.overflow_store.take().map(Ok).or_else(named) {
+                blocks = blocks.overflow_store(store?);
+            }
+        } else if self.overflow_store.is_some() || settings.overflow.is_some() {
+            let accepted = "a size, past which blocks go to the overflow store".into();
+            return Err(Error::InvalidSetting { key: DISK_LIMIT, value: String::new(), accepted });
+        }
         #[cfg(feature = "cluster")]
         let blocks = blocks.replication(settings.cluster.replication);
-        blocks
+        Ok(blocks
+            .eviction_policy(self.eviction_policy.take().unwrap_or(settings.eviction.policy()))
             .memory(settings.memory.0)
             .off_heap_memory(settings.off_heap().0)
             .unroll_threshold(settings.unroll_threshold.0)
             .local_dirs(settings.local_dirs())
-            .sub_directories(settings.sub_directories)
+            .sub_directories(settings.sub_directories))
     }
 
     pub(crate) async fn assemble(
@@ -217,12 +245,11 @@ impl ContextBuilder {
         attached: Option<SessionContext>,
     ) -> Result<Parts> {
         let Given { settings, keys, for_datafusion, .. } = given;
-        let (session, spill_folders) = match attached {
-            Some(session) => (session, Vec::new()),
+        let (session, spills) = match attached {
+            Some(session) => (session, None),
             None => {
-                let session = session::create(&blocks, &settings)?;
-                let spill_folders = session.runtime_env().disk_manager.temp_dir_paths();
-                (session, spill_folders)
+                let (spills, disk_manager) = Spills::start(&settings.local_dirs())?;
+                (session::create(&blocks, &settings, disk_manager)?, Some(spills))
             }
         };
         for (key, value) in for_datafusion {
@@ -254,7 +281,7 @@ impl ContextBuilder {
             rdds,
             builders: self.builders,
             settings: LiveSettings::new(settings, keys),
-            spill_folders,
+            spills,
             #[cfg(feature = "cluster")]
             stores,
             #[cfg(feature = "cluster")]

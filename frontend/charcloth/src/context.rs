@@ -1,9 +1,8 @@
 //! The entry point: a DataFusion session with a cache.
 
+use std::fmt;
 use std::ops::Deref;
-use std::path::PathBuf;
 use std::sync::Arc;
-use std::{fmt, fs, io};
 
 use datafusion::common::TableReference;
 use datafusion::error::Result;
@@ -14,6 +13,7 @@ use crate::dataset::CacheManager;
 use crate::rdd::{Builders, RddContext};
 use crate::settings::live::LiveSettings;
 use crate::settings::statement::Statement;
+use crate::spills::Spills;
 use crate::storage::BlockManager;
 use crate::{ContextBuilder, StorageLevel};
 
@@ -33,7 +33,7 @@ pub(crate) struct Parts {
     pub builders: Builders<Context>,
     pub settings: LiveSettings,
     /// Where queries spill. None for an attached session, whose folders are its owner's.
-    pub spill_folders: Vec<PathBuf>,
+    pub spills: Option<Arc<Spills>>,
     #[cfg(feature = "cluster")]
     pub stores: Arc<crate::stores::Stores>,
     #[cfg(feature = "cluster")]
@@ -129,13 +129,7 @@ impl Context {
         #[cfg(feature = "cluster")]
         self.0.driver.iter().for_each(crate::member::Driver::stop);
         self.0.rdds.stop();
-        for folder in &self.0.spill_folders {
-            if let Err(error) = fs::remove_dir_all(folder)
-                && error.kind() != io::ErrorKind::NotFound
-            {
-                tracing::warn!("cannot remove {}: {error}", folder.display());
-            }
-        }
+        self.0.spills.iter().for_each(|spills| spills.remove());
     }
 }
 

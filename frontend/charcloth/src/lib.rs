@@ -39,9 +39,11 @@ mod error;
 #[cfg(feature = "cluster")]
 mod member;
 mod memory_pool;
+mod overflow;
 mod rdds;
 mod session;
 mod settings;
+mod spills;
 mod stores;
 
 pub use charcloth_broadcast as broadcast;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::error::Result;
-use datafusion::execution::disk_manager::{DiskManagerBuilder, DiskManagerMode};
+use datafusion::execution::disk_manager::DiskManager;
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::prelude::{SessionConfig, SessionContext};
 
@@ -17,13 +17,15 @@ fn session_config() -> SessionConfig {
     SessionConfig::new().with_information_schema(true)
 }
 
-/// A session whose queries share memory and folders with `blocks`.
-pub(crate) fn create(blocks: &BlockManager, settings: &Settings) -> Result<SessionContext> {
+/// A session whose queries share memory with `blocks`.
+pub(crate) fn create(
+    blocks: &BlockManager,
+    settings: &Settings,
+    spills: Arc<DiskManager>,
+) -> Result<SessionContext> {
     let pool = UnifiedPool::new(blocks.execution_memory(), settings.rdd.storage_fraction);
-    let spills = DiskManagerMode::Directories(settings.local_dirs());
-    let runtime = RuntimeEnvBuilder::new()
+    let runtime = RuntimeEnvBuilder { disk_manager: Some(spills), ..RuntimeEnvBuilder::new() }
         .with_memory_pool(Arc::new(pool))
-        .with_disk_manager_builder(DiskManagerBuilder::default().with_mode(spills))
         .build_arc()?;
     Ok(SessionContext::new_with_config_rt(session_config(), runtime))
 }

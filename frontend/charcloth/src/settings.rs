@@ -20,9 +20,10 @@ use crate::dataset::CacheSettings;
 use crate::rdd::RddSettings;
 use crate::storage::{DiskBlockManager, resolve_local_dirs};
 use crate::{Error, Result};
-use value::{Fraction, PieceSize, Size, Value};
+use value::{Eviction, Fraction, PieceSize, Size, Value};
 
 pub(crate) const MEMORY: &str = "charcloth.memory";
+pub(crate) const DISK_LIMIT: &str = "charcloth.disk.limit";
 pub(crate) const CORES: &str = "spark.executor.cores";
 
 const MIB: u64 = 1 << 20;
@@ -40,6 +41,9 @@ pub(crate) struct Settings {
     off_heap: Option<Size>,
     local_dirs: String,
     pub sub_directories: usize,
+    pub disk_limit: Option<Size>,
+    pub overflow: Option<String>,
+    pub eviction: Eviction,
     pub unroll_threshold: Size,
 }
 
@@ -57,6 +61,9 @@ impl Default for Settings {
             off_heap: None,
             local_dirs: String::new(),
             sub_directories: DiskBlockManager::DEFAULT_SUB_DIRECTORIES,
+            disk_limit: None,
+            overflow: None,
+            eviction: Eviction::Lru,
             unroll_threshold: Size(MIB),
         }
     }
@@ -153,6 +160,24 @@ const SETTINGS: &[Setting] = &[
         fixed_at_start_up: true,
         get: |s| s.sub_directories.show(),
         set: |s, text| Value::parse(text).map(|count| s.sub_directories = count),
+    },
+    Setting {
+        key: DISK_LIMIT,
+        fixed_at_start_up: true,
+        get: |s| s.disk_limit.show(),
+        set: |s, text| Value::parse(text).map(|size| s.disk_limit = size),
+    },
+    Setting {
+        key: "charcloth.disk.overflow.path",
+        fixed_at_start_up: true,
+        get: |s| s.overflow.show(),
+        set: |s, text| Value::parse(text).map(|path| s.overflow = path),
+    },
+    Setting {
+        key: "charcloth.evictionPolicy",
+        fixed_at_start_up: true,
+        get: |s| s.eviction.show(),
+        set: |s, text| Value::parse(text).map(|policy| s.eviction = policy),
     },
     Setting {
         key: "spark.storage.unrollMemoryThreshold",

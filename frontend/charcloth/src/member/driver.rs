@@ -65,7 +65,7 @@ impl ContextBuilder {
                     given.or_default(CORES, cores)?;
                     given.or_default(TARGET_PARTITIONS, cores)?;
                 }
-                let blocks = self.take_blocks(&given.settings).build()?;
+                let blocks = self.take_blocks(&given.settings)?.build()?;
                 return self.assemble(given, blocks, attached).await.map(Context::of);
             }
             Master::LocalCluster(count) => (network(&settings, true)?, Some(*count)),
@@ -124,7 +124,7 @@ impl ContextBuilder {
         let welcome = serial::to_bytes(&shared).map_err(ClusterError::Malformed)?.into();
         let secret = network.secret.clone();
         let cluster =
-            Cluster::start(network, scheduling, self.take_blocks(settings), welcome).await?;
+            Cluster::start(network, scheduling, self.take_blocks(settings)?, welcome).await?;
         let driver = Driver { cluster, started: Mutex::default() };
         let Some(count) = count else {
             driver.cluster.wait_until_joined(settings.cluster.instances).await?;

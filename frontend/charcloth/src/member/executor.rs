@@ -53,7 +53,7 @@ impl ContextBuilder {
         let given = Given::read(drivers.into_iter().chain(own.pairs))?;
 
         let cores = given.settings.rdd.cores.get();
-        let blocks = executor.attach(self.take_blocks(&given.settings)).build()?;
+        let blocks = executor.attach(self.take_blocks(&given.settings)?).build()?;
         let ctx = Context::of(self.assemble(given, blocks.clone(), attached).await?);
         let sql = Engine::new(blocks, ctx.task_ctx(), ctx.cache_manager().operators());
         let work = RddTasks(ctx.clone());

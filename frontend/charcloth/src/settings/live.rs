@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use super::statement::Statement;
 use super::{Keys, Owner, Setting, Settings};
 use crate::dataset::CacheManager;
-use crate::{Context, Error, Result};
+use crate::{Context, Error, Result, spills};
 
 pub(crate) struct LiveSettings {
     /// What `RESET` returns to. All that can change since is held by the cache manager.
@@ -77,6 +77,19 @@ impl LiveSettings {
 
 /// `None` restores DataFusion's default.
 pub(crate) async fn set_in_datafusion(
+    session: &SessionContext,
+    key: &str,
+    value: Option<String>,
+) -> Result<()> {
+    if let Some(copy) = spills::limit_named(&key.to_lowercase()) {
+        let scratch = SessionContext::new();
+        run_in_datafusion(&scratch, key, value).await?;
+        return Ok(copy(&scratch.runtime_env().disk_manager, &session.runtime_env().disk_manager)?);
+    }
+    run_in_datafusion(session, key, value).await
+}
+
+async fn run_in_datafusion(
     session: &SessionContext,
     key: &str,
     value: Option<String>,

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crate::StorageLevel;
 use crate::dataset::Revalidate;
+use crate::storage::{EvictionPolicy, GreedyDualSize, Lru};
 
 pub(super) trait Value: Sized {
     /// Fails with a description of what is accepted.
@@ -40,6 +41,48 @@ impl Value for Size {
             (count, unit) = (count / 1024, unit + 1);
         }
         format!("{count}{}", SIZE_UNITS[unit])
+    }
+}
+
+/// Empty text stands for none.
+impl Value for Option<Size> {
+    fn parse(text: &str) -> Result<Self, String> {
+        (!text.is_empty()).then(|| Size::parse(text)).transpose()
+    }
+
+    fn show(&self) -> String {
+        self.as_ref().map(Size::show).unwrap_or_default()
+    }
+}
+
+/// One of the built-in eviction policies.
+#[derive(Clone, Copy)]
+pub(crate) enum Eviction {
+    Lru,
+    Cost,
+}
+
+impl Eviction {
+    pub fn policy(self) -> Box<dyn EvictionPolicy> {
+        match self {
+            Self::Lru => Box::new(Lru::default()),
+            Self::Cost => Box::new(GreedyDualSize::default()),
+        }
+    }
+}
+
+impl Value for Eviction {
+    fn parse(text: &str) -> Result<Self, String> {
+        let named =
+            [Self::Lru, Self::Cost].into_iter().find(|e| text.eq_ignore_ascii_case(&e.show()));
+        named.ok_or_else(|| "lru or cost".to_owned())
+    }
+
+    fn show(&self) -> String {
+        match self {
+            Self::Lru => "lru".to_owned(),
+            Self::Cost => "cost".to_owned(),
+        }
     }
 }
 

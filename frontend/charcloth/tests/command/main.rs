@@ -2,6 +2,9 @@
 
 #[cfg(target_os = "linux")]
 mod cluster;
+#[cfg(unix)]
+mod folders;
+mod s3;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
