@@ -1,6 +1,7 @@
 //! The conformance suite for [`EvictionPolicy`].
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use charcloth_storage_core::EvictionPolicy;
 use proptest::prelude::RngExt;
@@ -21,7 +22,8 @@ pub fn check<P: EvictionPolicy>(new_policy: impl Fn() -> P) {
             }
             let name = rule("a policy takes blocks of any size, in any order", || {
                 if in_memory.insert(id.clone()) {
-                    policy.stored(&id, pick(rng, &[0, 1, 1, 1000, 1 << 40]));
+                    let cost = Duration::from_millis(pick(rng, &[0, 1, 1, 1 << 30]));
+                    policy.stored_at_cost(&id, pick(rng, &[0, 1, 1, 1000, 1 << 40]), cost);
                     "a stored block joins the victims, whatever its size"
                 } else if rng.random_bool(0.6) {
                     policy.used(&id);

@@ -51,6 +51,7 @@
 //! | RDDs | [`stage_runner`], [`partitioner`], [`record_codec`] |
 //! | A whole context at work on RDDs | [`pipelines`] |
 //! | A whole context at work on SQL | `queries` and `slt`, with the feature `sql` |
+//! | A whole context on failing disks, or with many clients | `faults` and `soak`, with the feature `sql` |
 //!
 //! A `CleanerListener` only hears of what has happened, so it has no contract to check.
 //!
@@ -97,6 +98,8 @@ pub mod blocks;
 pub mod broadcast_factory;
 pub mod encoding;
 pub mod eviction_policy;
+#[cfg(feature = "sql")]
+pub mod faults;
 pub mod master;
 pub mod partitioner;
 pub mod pipelines;
@@ -108,6 +111,8 @@ mod rule;
 mod seeds;
 #[cfg(feature = "sql")]
 pub mod slt;
+#[cfg(feature = "sql")]
+pub mod soak;
 pub mod stage_runner;
 
 pub use proptest::prelude::RngExt;

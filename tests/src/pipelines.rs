@@ -74,7 +74,7 @@ fn run_program(calm: &RddContext, stormy: &RddContext, rng: &mut TestRng) {
     });
 }
 
-fn assert_empty(ctx: &RddContext) {
+pub(crate) fn assert_empty(ctx: &RddContext) {
     wait(ctx.cleaner().idle());
     let node = ctx.block_manager();
     for ask_nodes in [false, true] {

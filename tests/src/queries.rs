@@ -47,7 +47,7 @@ use crate::seeds::seeds;
 const MOST_FAILURES: usize = 10;
 
 /// DataFusion's planner recurses deeply when it is built without optimisation.
-const STACK_BYTES: usize = 32 << 20;
+pub(crate) const STACK_BYTES: usize = 32 << 20;
 
 /// Runs `scenarios` scenarios on all cores, each in a context that `builder` starts. Panics if an
 /// answer differs from the oracle's, and prints the seed and the steps of its scenario.

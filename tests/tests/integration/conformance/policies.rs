@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use charcloth_storage_core::{BlockId, EvictionPolicy, Lru};
+use charcloth_storage_core::{BlockId, EvictionPolicy, GreedyDualSize, Lru};
 use charcloth_tests::block_manager::{self, Plugins};
 use charcloth_tests::eviction_policy;
 
@@ -29,6 +29,15 @@ impl EvictionPolicy for LargestFirst {
 #[test]
 fn lru_conforms() {
     eviction_policy::check(Lru::default);
+}
+
+#[test]
+fn greedy_dual_size_conforms() {
+    eviction_policy::check(GreedyDualSize::default);
+    block_manager::check(|| Plugins {
+        policy: Box::<GreedyDualSize>::default(),
+        ..Plugins::default()
+    });
 }
 
 #[test]

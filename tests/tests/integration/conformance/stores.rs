@@ -4,9 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use charcloth_storage_core::{BlockFile, BlockId, BlockStore, DiskBlockManager, DiskStore};
+use charcloth_storage_core::{
+    BlockFile, BlockId, BlockStore, DiskBlockManager, DiskStore, LimitedStore, ObjectBlockStore,
+    TieredStore,
+};
 use charcloth_tests::block_manager::{self, Plugins};
 use charcloth_tests::block_store;
+use datafusion::object_store::memory::InMemory;
 
 use super::assert_caught;
 
@@ -63,6 +67,24 @@ impl BlockFile for Clamped {
 #[test]
 fn the_disk_store_conforms() {
     block_store::check(disk_store);
+}
+
+fn object_store() -> ObjectBlockStore {
+    let timeout = ObjectBlockStore::DEFAULT_TIMEOUT;
+    ObjectBlockStore::new(Arc::new(InMemory::new()), "blocks".into(), timeout).unwrap()
+}
+
+fn tiered_store(limit: u64) -> TieredStore {
+    let disk = LimitedStore::new(Arc::new(disk_store()), limit);
+    TieredStore::new(disk, Arc::new(object_store()), 1 << 20).unwrap()
+}
+
+#[test]
+fn the_object_store_the_limit_and_the_two_tiers_conform() {
+    block_store::check(object_store);
+    block_store::check(|| LimitedStore::new(Arc::new(disk_store()), 1 << 20));
+    block_store::check(|| tiered_store(50_000));
+    block_manager::check(|| Plugins { store: Arc::new(tiered_store(200)), ..Plugins::default() });
 }
 
 #[test]
