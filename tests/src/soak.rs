@@ -104,8 +104,8 @@ impl Soak {
         let (blocks, mib) = (self.ctx.block_manager(), |bytes| bytes as f64 / f64::from(1 << 20));
         let budget = blocks.execution_memory().budget();
         println!(
-            "{:>4} s: {:>6} answers, {:.0} MiB resident, {:.1} of the budget's {:.0} MiB used, \
-             {:.1} by blocks",
+            "{:>4} s: {:>6} answers, {:.0} MiB resident, {:.2} of the budget's {:.0} MiB used, \
+             {:.2} by blocks",
             self.start.elapsed().as_secs(),
             self.answers.load(Relaxed),
             mib(resident_bytes()),

@@ -97,7 +97,7 @@ fn the_first_choice_may_hold_the_block_unreported_or_not_at_all() {
     assert!(reader.remote(&id("a"), Some(&holder)).is_none());
     writer.finish().unwrap();
     assert!(reader.remote(&id("a"), None).is_none());
-    assert_eq!(reader.remote_tags(&id("a"), Some(&holder)).unwrap(), [0u8; 0]);
+    assert_eq!(reader.remote_tags(&id("a"), Some(&holder)).unwrap(), Vec::<u8>::new());
 
     holder.store(&id("b"), MEMORY_ONLY, &[10]);
     assert_eq!(reader.remote(&id("b"), Some(&other)).unwrap().holder(), holder.id());

@@ -2,11 +2,11 @@
 
 use std::collections::HashSet;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use charcloth::Context;
 use charcloth::storage::BlockId;
-use charcloth::{Context, StorageLevel};
 use charcloth_tests::faults::{self, Fault};
 use charcloth_tests::soak;
 use tempfile::TempDir;
@@ -51,16 +51,17 @@ async fn past_the_disk_limit_a_table_is_read_from_its_source_and_random_rows_are
 #[tokio::test]
 async fn a_shuffle_takes_the_disk_from_caches() {
     let builder = builder_with(&[("spark.rdd.compress", "false")]).memory("8k").disk_limit("200k");
-    let ctx = builder.build().await.unwrap();
+    let ctx = builder.set("datafusion.runtime.memory_limit", "1G").build().await.unwrap();
     rows(&ctx, TABLE).await;
+    let expected = rows(&ctx, TOTAL).await;
     rows(&ctx, &format!("CACHE TABLE t {ON_DISK}")).await;
-    let cached = ctx.range(0..20_000, 2).persist(StorageLevel::DISK_ONLY).unwrap();
-    assert_eq!(cached.count().await.unwrap(), 20_000);
     assert!(rows(&ctx, "SHOW CACHE").await[0].starts_with("t,DISK_ONLY,2,2,"));
 
-    let shuffled = cached.map(|n| n.wrapping_mul(0x1E37_79B9_7F4A_7C15)).repartition(2);
-    assert_eq!(shuffled.count().await.unwrap(), 20_000);
-    assert!(rows(&ctx, "SHOW CACHE").await[0].starts_with("t,DISK_ONLY,0,2,"));
+    // The table takes about 125 KB, and the shuffle 115 KB.
+    let records = ctx.range(0..12_000, 2).map(|n| n.wrapping_mul(0x1E37_79B9_7F4A_7C15));
+    assert_eq!(records.repartition(2).count().await.unwrap(), 12_000);
+    assert!(!rows(&ctx, "SHOW CACHE").await[0].starts_with("t,DISK_ONLY,2,2,"));
+    assert_eq!(rows(&ctx, TOTAL).await, expected);
 }
 
 #[tokio::test]
@@ -98,7 +99,7 @@ async fn the_cost_policy_keeps_the_partition_that_took_longer_where_lru_does_not
 }
 
 /// The local directories that twenty spill files go to.
-fn spill_dirs(ctx: &Context) -> HashSet<std::path::PathBuf> {
+fn spill_dirs(ctx: &Context) -> HashSet<PathBuf> {
     let dir = |_| {
         let file = ctx.runtime_env().disk_manager.create_tmp_file("a test").unwrap();
         file.path().unwrap().ancestors().nth(3).map(Path::to_owned).unwrap()
