@@ -39,11 +39,13 @@ mod error;
 #[cfg(feature = "cluster")]
 mod member;
 mod memory_pool;
+mod overflow;
 mod rdds;
 mod session;
 mod settings;
 mod stores;
 mod tables;
+mod spills;
 
 pub use charcloth_broadcast as broadcast;
 pub use charcloth_cleaner as cleaner;

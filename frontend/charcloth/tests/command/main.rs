@@ -3,6 +3,9 @@
 #[cfg(target_os = "linux")]
 mod cluster;
 mod tables;
+#[cfg(unix)]
+mod folders;
+mod s3;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};

@@ -44,6 +44,7 @@ impl Snapshot {
                 Ok(true) => {}
                 Ok(false) => *summary = None,
                 Err(error) if error.is_block_lost() => return Ok(None),
+                Err(error) if store.does_without(&error) => *summary = None,
                 Err(error) => return Err(storage_error(error)),
             }
         }

@@ -17,6 +17,8 @@ pub(crate) struct Store {
     pub(super) blocks: Arc<BlockManager>,
     pub(super) rdd: u32,
     pub(super) level: StorageLevel,
+    /// Whether a partition that has no block can be read from the source.
+    pub(super) is_recomputable: bool,
     pub format: Arc<ColumnarFormat>,
     /// `None` on an executor, whose blocks are the driver's to remove.
     pub(super) owner: Option<Owner>,
@@ -34,6 +36,7 @@ impl Store {
     pub(super) fn new(
         blocks: &Arc<BlockManager>,
         level: StorageLevel,
+        is_recomputable: bool,
         format: Arc<ColumnarFormat>,
         entry: Reference,
         executors: Option<Arc<dyn Executors>>,
@@ -43,6 +46,7 @@ impl Store {
             blocks: Arc::clone(blocks),
             rdd: blocks.new_rdd_id(),
             level,
+            is_recomputable,
             format,
             owner,
         })
@@ -55,6 +59,7 @@ impl Store {
             rdd: blocks.new_rdd_id(),
             blocks,
             level,
+            is_recomputable: self.is_recomputable,
             format,
             owner: self.owner.clone(),
         })

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use charcloth_storage_columnar::{BatchEncoder, Summary};
-use charcloth_storage_core::{BlockReader, Creation, StorageError};
+use charcloth_storage_core::{BlockReader, BlockWriter, Creation, StorageError};
 use datafusion::common::runtime::JoinSet;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -11,7 +11,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use futures::TryStreamExt;
 
 use super::Store;
-use crate::error::{columnar_error, storage_error};
+use crate::error::{CacheError, columnar_error, storage_error};
 
 impl Store {
     async fn create(&self, partition: usize) -> Result<Creation, StorageError> {
@@ -65,6 +65,34 @@ impl Store {
     pub async fn write(
         &self,
         partition: usize,
+        batches: SendableRecordBatchStream,
+    ) -> Result<Option<Summary>> {
+        self.try_write(partition, batches).await.or_else(|error| match CacheError::of(&error) {
+            Some(CacheError::Storage(cause)) if self.does_without(cause) => Ok(None),
+            _ => Err(error),
+        })
+    }
+
+    /// Whether a block that the disk has failed is left out, like one that does not fit.
+    pub(super) fn does_without(&self, error: &StorageError) -> bool {
+        use StorageError::{Corrupt, Read, Write};
+        let is_spared = self.is_recomputable && matches!(error, Write(..) | Read(..) | Corrupt(..));
+        if is_spared {
+            tracing::warn!("{error}; its rows will be read from the source");
+        }
+        is_spared
+    }
+
+    /// False if the block did not fit.
+    fn finish(&self, writer: BlockWriter) -> Result<bool, StorageError> {
+        let block = writer.finish()?;
+        block.iter().filter(|_| self.is_recomputable).for_each(BlockReader::mark_recomputable);
+        Ok(block.is_some())
+    }
+
+    async fn try_write(
+        &self,
+        partition: usize,
         mut batches: SendableRecordBatchStream,
     ) -> Result<Option<Summary>> {
         let mut writer = match self.create(partition).await.map_err(storage_error)? {
@@ -93,7 +121,7 @@ impl Store {
             }
         }
         if let Some(writer) = writer
-            && writer.finish().map_err(storage_error)?.is_none()
+            && !self.finish(writer).map_err(storage_error)?
         {
             return Ok(None);
         }
@@ -111,6 +139,6 @@ impl Store {
                 return Ok(false);
             }
         }
-        Ok(writer.finish()?.is_some())
+        self.finish(writer)
     }
 }
