@@ -124,17 +124,28 @@ fn master() -> Result {
         );
         Ok(())
     };
-    compare("locations, in the driver", 200_000, &|cluster, blocks, count| {
-        block_on(look_up(&**cluster.driver.master(), blocks, count))
-    })?;
-    compare("locations, from an executor", 2_000, &|cluster, blocks, count| {
-        block_on(cluster.call(&cluster.executors[0], &Order::LookUp { blocks, count }))
-    })?;
-    compare("holders with sizes, in the driver", 200_000, &|cluster, blocks, count| {
-        let holders = |_| cluster.driver.master().holders(&partition(fastrand::u32(..blocks)));
+    compare("to place a task (holder_ids)", 200_000, &|cluster, blocks, count| {
+        let holders = |_| cluster.driver.master().holder_ids(&partition(fastrand::u32(..blocks)));
         (0..count).map(holders).for_each(|found| drop(black_box(found)));
         Ok(())
     })?;
+    compare(
+        "to fetch a block (nearest_locations), in the driver",
+        200_000,
+        &|cluster, blocks, count| block_on(look_up(cluster.driver.blocks(), blocks, count)),
+    )?;
+    compare("to fetch a block, from an executor", 2_000, &|cluster, blocks, count| {
+        block_on(cluster.call(&cluster.executors[0], &Order::LookUp { blocks, count }))
+    })?;
+    compare(
+        "to report sizes, as SHOW CACHE does (holders)",
+        200_000,
+        &|cluster, blocks, count| {
+            let holders = |_| cluster.driver.master().holders(&partition(fastrand::u32(..blocks)));
+            (0..count).map(holders).for_each(|found| drop(black_box(found)));
+            Ok(())
+        },
+    )?;
     let start = Instant::now();
     clusters[1].driver.master().unregister(nodes[1][0].id());
     println!("losing one of 1,000 executors at 1M blocks: {:.2?}", start.elapsed());
@@ -156,9 +167,10 @@ fn partition(n: u32) -> BlockId {
     BlockId::Rdd { rdd: n / 10_000, partition: n % 10_000 }
 }
 
-async fn look_up(master: &dyn Master, blocks: u32, count: u32) -> Result {
+async fn look_up(reader: &BlockManager, blocks: u32, count: u32) -> Result {
     for _ in 0..count {
-        let holders = master.locations(&partition(fastrand::u32(..blocks))).await?;
+        let id = partition(fastrand::u32(..blocks));
+        let holders = reader.master().nearest_locations(&id, reader.id()).await?;
         black_box(holders.first().ok_or("the block has no holder")?);
     }
     Ok(())
@@ -233,7 +245,7 @@ impl Worker {
                 let chunks = Vec::from_iter((0..BLOCK_SIZE / size / 4).map(|_| chunk() as _));
                 self.0.put(id, StorageLevel::MEMORY_ONLY_SER, Arc::new(Verbatim), &chunks)?;
             }
-            Order::LookUp { blocks, count } => look_up(&**self.0.master(), blocks, count).await?,
+            Order::LookUp { blocks, count } => look_up(&self.0, blocks, count).await?,
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::ops::Range;
+use std::path::PathBuf;
 
 use bytes::Bytes;
 
@@ -16,6 +17,12 @@ pub trait BlockStore: Send + Sync {
 
     /// Opens a complete block. An unknown block is an error.
     fn open(&self, id: &BlockId) -> io::Result<Box<dyn BlockFile>>;
+
+    /// The file that holds a complete block's bytes as they were written, for other nodes on this
+    /// host to read. The default is none, so that they are sent the bytes.
+    fn local_path(&self, _id: &BlockId) -> Option<PathBuf> {
+        None
+    }
 
     /// Removes a block, complete or not. Removing an unknown block does nothing.
     fn remove(&self, id: &BlockId) -> io::Result<()>;

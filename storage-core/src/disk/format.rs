@@ -7,6 +7,7 @@ use std::io::Write;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 
 use super::index::{Extent, Index};
 use crate::chunk::Wanted;
@@ -71,7 +72,7 @@ pub(crate) struct DiskBlock {
 }
 
 /// What a reader must know to open a stored block.
-#[derive(Clone)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Layout {
     index: Extent,
 }
@@ -83,6 +84,10 @@ impl Layout {
 
     pub(crate) fn open(&self, store: &dyn BlockStore, id: &BlockId) -> Result<DiskReader> {
         let file = store.open(id).map_err(|cause| StorageError::Read(id.clone(), cause))?;
+        self.read(file, id)
+    }
+
+    pub(crate) fn read(&self, file: Box<dyn BlockFile>, id: &BlockId) -> Result<DiskReader> {
         let index = Index::decode(&read_verified(&*file, id, &self.index)?)
             .ok_or_else(|| StorageError::Corrupt(id.clone(), "its index is malformed"))?;
         Ok(DiskReader { file, index, size: self.size() })

@@ -5,10 +5,11 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 
 /// Where some bytes are, and what they must hash to.
-#[derive(Clone)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) struct Extent {
     pub(super) range: Range<u64>,
     pub(super) checksum: u64,

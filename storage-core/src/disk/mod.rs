@@ -9,6 +9,6 @@ mod store;
 
 pub use block_store::{BlockFile, BlockStore};
 pub use folders::DiskBlockManager;
-pub(crate) use format::{DiskBlock, DiskReader, DiskWriter};
+pub(crate) use format::{DiskBlock, DiskReader, DiskWriter, Layout};
 pub use local_dirs::resolve_local_dirs;
 pub use store::DiskStore;

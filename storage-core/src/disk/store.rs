@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
@@ -39,6 +39,10 @@ impl BlockStore for DiskStore {
     fn open(&self, id: &BlockId) -> io::Result<Box<dyn BlockFile>> {
         let path = self.folders.path(id);
         Ok(Box::new(File::open(&path).map_err(naming(&path))?))
+    }
+
+    fn local_path(&self, id: &BlockId) -> Option<PathBuf> {
+        Some(self.folders.path(id))
     }
 
     fn remove(&self, id: &BlockId) -> io::Result<()> {

@@ -10,7 +10,7 @@ use super::codec::Codec;
 use crate::disk::{DiskBlock, DiskReader, DiskWriter};
 use crate::memory::{HeldChunk, MemoryBlock, MemoryStore};
 use crate::sync::{AtomicBool, AtomicU64, Mutex};
-use crate::transfer::Origin;
+use crate::transfer::{HostFile, Origin};
 use crate::{
     BlockCodec, BlockId, BlockManagerId, BlockStatus, BlockStore, Master, Result, StorageLevel,
 };
@@ -103,6 +103,11 @@ impl Block {
     pub(super) fn open_disk(&self) -> Result<Option<DiskReader>> {
         let layout = self.copies.lock().disk.as_ref().map(|disk| disk.layout.clone());
         layout.map(|layout| layout.open(&*self.stores.disk, &self.id)).transpose()
+    }
+
+    pub(super) fn host_file(&self) -> Option<HostFile> {
+        let layout = self.copies.lock().disk.as_ref()?.layout.clone();
+        HostFile::new(&self.stores.disk.local_path(&self.id)?, layout)
     }
 
     /// Replaces any copy that is in memory already.

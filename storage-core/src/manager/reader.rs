@@ -9,7 +9,7 @@ use bytes::Bytes;
 use super::block::Block;
 use super::content::Content;
 use crate::chunk::Wanted;
-use crate::transfer::Origin;
+use crate::transfer::{HostFile, Origin};
 use crate::{BlockId, Chunk, ReadGuard, Result, ShipmentHeader, StorageError};
 
 /// Where a lookup found a block.
@@ -96,7 +96,18 @@ impl BlockReader {
 
     pub(super) fn header(&self, chunks: usize) -> ShipmentHeader {
         let origin = *self.block.origin.get_or_init(Origin::unique);
-        ShipmentHeader { id: self.id().clone(), level: self.block.level, origin, chunks }
+        ShipmentHeader {
+            id: self.id().clone(),
+            level: self.block.level,
+            origin,
+            chunks,
+            file: None,
+        }
+    }
+
+    /// `None` if the block is being read from memory.
+    pub(super) fn host_file(&self) -> Option<HostFile> {
+        matches!(self.content, Content::Disk(_)).then(|| self.block.host_file())?
     }
 
     /// Whether the block has been discarded for good, and not just moved to another node.

@@ -26,6 +26,15 @@ impl BlockManagerMaster {
         self.table.lock().holders(id).map(|(node, status)| (node.id.clone(), *status)).collect()
     }
 
+    /// The [`holders`](Self::holders) alone, in order. Among many blocks this is the quicker look-up,
+    /// because it reads no sizes.
+    pub fn holder_ids(&self, id: &BlockId) -> Vec<BlockManagerId> {
+        let mut nodes =
+            Vec::from_iter(self.table.lock().holders(id).map(|(node, _)| node.id.clone()));
+        nodes.sort();
+        nodes
+    }
+
     /// Erases a lost node at once. Awaiting the result has a surviving holder of each of its
     /// replicated partitions and stream blocks restore their copies.
     ///
@@ -137,10 +146,7 @@ impl Master for BlockManagerMaster {
     }
 
     async fn locations(&self, id: &BlockId) -> Result<Vec<BlockManagerId>> {
-        let mut nodes =
-            Vec::from_iter(self.table.lock().holders(id).map(|(node, _)| node.id.clone()));
-        nodes.sort();
-        Ok(nodes)
+        Ok(self.holder_ids(id))
     }
 
     async fn nearest_locations(
@@ -192,7 +198,7 @@ impl Master for BlockManagerMaster {
     }
 
     async fn remove_block(&self, id: &BlockId) -> Result<()> {
-        let mut nodes = BTreeSet::from_iter(self.holders(id).into_keys());
+        let mut nodes = BTreeSet::from_iter(self.holder_ids(id));
         nodes.extend(self.table.lock().lost().cloned());
         let holds = |node: &BlockManagerId| nodes.contains(node);
         self.ask(holds, |node| async move { node.remove_block(id).await }).await.map(drop)

@@ -1,5 +1,6 @@
 //! The plug-in that carries blocks between nodes.
 
+mod host_file;
 mod in_process;
 mod shipment;
 
@@ -7,6 +8,7 @@ use async_trait::async_trait;
 use bytes::Bytes;
 
 use crate::{BlockId, BlockManagerId, BlockServer, Result, StorageError};
+pub(crate) use host_file::HostFile;
 pub use in_process::InProcessTransfer;
 pub(crate) use shipment::Origin;
 pub use shipment::{BlockPart, SerializedChunk, Shipment, ShipmentHeader};
@@ -35,6 +37,19 @@ pub trait BlockTransfer: Send + Sync {
     async fn stream(&self, node: &BlockManagerId, part: &BlockPart) -> Result<Option<Shipment>> {
         let block = self.fetch(node, &part.id).await?;
         block.map(|block| Shipment::from_block(&block, part)).transpose()
+    }
+
+    /// Like [`stream`](Self::stream), but carries what [`BlockServer::stream_to`] gives, so that a
+    /// reader on `node`'s own `host` opens a block's file itself.
+    ///
+    /// The default always carries the bytes.
+    async fn stream_to(
+        &self,
+        node: &BlockManagerId,
+        part: &BlockPart,
+        _host: Option<&str>,
+    ) -> Result<Option<Shipment>> {
+        self.stream(node, part).await
     }
 
     /// Hands a block to `node`'s [`BlockServer::receive`], and gives its answer once the master

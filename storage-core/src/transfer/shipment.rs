@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
 use uuid::Uuid;
 
+use super::HostFile;
 use crate::chunk::Wanted;
 use crate::{BlockId, Result, SerializedBlock, StorageError, StorageLevel};
 
@@ -57,6 +58,8 @@ pub struct ShipmentHeader {
     pub(crate) origin: Origin,
     /// How many chunks follow, so that a stream that is cut short is noticed.
     pub(crate) chunks: usize,
+    /// Where the reader is to find the chunks, which then do not follow.
+    pub(crate) file: Option<HostFile>,
 }
 
 /// A chunk as it travels. A transfer carries it unchanged.
@@ -105,7 +108,7 @@ impl Shipment {
         let chunks: Vec<_> =
             part.chunk_indexes(block.len()).into_iter().map(chunk).collect::<Result<_>>()?;
         let (level, origin) = (StorageLevel::NONE, Origin::unique());
-        let header = ShipmentHeader { id, level, origin, chunks: chunks.len() };
+        let header = ShipmentHeader { id, level, origin, chunks: chunks.len(), file: None };
         Ok(Self { header, chunks: stream::iter(chunks).map(Ok).boxed() })
     }
 

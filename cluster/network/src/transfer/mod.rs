@@ -104,11 +104,20 @@ impl BlockTransfer for NetworkTransfer {
         node: &BlockManagerId,
         part: &BlockPart,
     ) -> StorageResult<Option<Shipment>> {
+        self.stream_to(node, part, None).await
+    }
+
+    async fn stream_to(
+        &self,
+        node: &BlockManagerId,
+        part: &BlockPart,
+        host: Option<&str>,
+    ) -> StorageResult<Option<Shipment>> {
         if let Some(server) = self.local_server(node) {
             return server.stream(part).await;
         }
         let mut reply =
-            self.call(node, Method::Fetch, Encoded::head(&(node, part))?.alone()).await?;
+            self.call(node, Method::Fetch, Encoded::head(&(node, part, host))?.alone()).await?;
         let header: Option<_> = reply.expect(self.rules.max_message_size).await?.head;
         Ok(header.map(|header| unpack(header, reply)))
     }

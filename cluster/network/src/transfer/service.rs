@@ -29,10 +29,11 @@ impl Routes for NetworkTransfer {
 
 impl NetworkTransfer {
     async fn answer_fetch(self: Arc<Self>, mut request: Incoming) -> Result<Outgoing> {
-        let (node, part): (_, BlockPart) = request.expect(self.rules.max_message_size).await?.head;
+        let (node, part, host): (_, BlockPart, Option<String>) =
+            request.expect(self.rules.max_message_size).await?.head;
         // A request that is dropped before its end would be reset, at the cost of more frames.
         request.next::<()>(0).await?;
-        let Some(shipment) = self.addressee(node)?.stream(&part).await? else {
+        let Some(shipment) = self.addressee(node)?.stream_to(&part, host.as_deref()).await? else {
             return Ok(Encoded::head(&None::<ShipmentHeader>)?.alone());
         };
         let start = Encoded::head(&Some(shipment.header))?;

@@ -1,10 +1,7 @@
 use std::sync::Arc;
 use std::thread;
 
-use charcloth_broadcast::{BroadcastManager, BroadcastSettings, TorrentBroadcastFactory};
-use charcloth_storage_core::{
-    BlockManager, BlockManagerId, BlockPart, Master, StorageError, StorageLevel,
-};
+use charcloth_storage_core::{BlockManagerId, BlockPart, Master, StorageError, StorageLevel};
 use futures::future::join;
 use futures::{FutureExt, StreamExt};
 
@@ -140,19 +137,11 @@ fn a_node_that_is_no_member_is_an_error_that_names_it() {
 #[test]
 fn executors_ask_the_driver_only_for_the_pieces_that_no_peer_has_intact() {
     let (cluster, nodes) = Cluster::of::<4>();
-    let settings = BroadcastSettings { block_size: 10_000, ..Default::default() };
-    let manager = |blocks: &Arc<BlockManager>| {
-        BroadcastManager::new(
-            blocks.clone(),
-            settings,
-            Arc::new(TorrentBroadcastFactory::default()),
-        )
-    };
     let value = noise(250_000).to_vec();
     let shared =
-        block_on(manager(cluster.driver.blocks()).broadcast(Arc::new(value.clone()))).unwrap();
+        block_on(broadcasts(cluster.driver.blocks()).broadcast(Arc::new(value.clone()))).unwrap();
     let read = |node: &Node| {
-        let attached = manager(&node.blocks).attach::<Vec<u8>>(shared.descriptor().unwrap());
+        let attached = broadcasts(&node.blocks).attach::<Vec<u8>>(shared.descriptor().unwrap());
         assert!(*attached.value().unwrap() == value);
         cluster.call(node, "so that its reports have arrived").unwrap();
     };
@@ -164,10 +153,10 @@ fn executors_ask_the_driver_only_for_the_pieces_that_no_peer_has_intact() {
     let (late, piece) = (cluster.join(echo), format!("broadcast_{}_piece3", shared.id()));
     for node in &nodes {
         block_on(node.remove_block(&id(&piece)));
-        store(node, &piece, StorageLevel::MEMORY_ONLY, &content(&[10_000]));
+        store(node, &piece, StorageLevel::MEMORY_ONLY, &content(&[PIECE_SIZE]));
     }
     read(&late);
-    assert_eq!(cluster.driver.blocks().bytes_served(), one_copy + 10_000);
+    assert_eq!(cluster.driver.blocks().bytes_served(), one_copy + PIECE_SIZE as u64);
 
     block_on(shared.destroy()).unwrap();
     assert!(nodes.iter().all(|node| node.memory_used() == 0));

@@ -3,6 +3,7 @@
 mod blocks;
 mod calls;
 mod decommission;
+mod files;
 mod guards;
 mod membership;
 mod processes;

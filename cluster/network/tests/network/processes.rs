@@ -4,11 +4,12 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{env, fs};
 
 use charcloth_network::*;
-use charcloth_storage_core::BlockManager;
+use charcloth_storage_core::{BlockManager, StorageLevel, serial};
 use futures::FutureExt;
 use futures::future::pending;
 use tempfile::TempDir;
@@ -30,12 +31,13 @@ fn release(child: &mut Child, cluster: &Cluster) {
     child.stdin.take().unwrap().write_all(cluster.settings.secret.expose().as_bytes()).unwrap();
 }
 
-fn serve_if_spawned() {
+fn serve_if_spawned(handler: impl FnOnce(Arc<BlockManager>) -> Arc<Handler>) {
     if let Ok(driver) = env::var(DRIVER) {
         let secret = Secret::new(io::read_to_string(io::stdin()).unwrap()).unwrap();
         let executor = block_on(Executor::connect(&driver, NetworkSettings::new(secret))).unwrap();
         let blocks = executor.attach(BlockManager::builder()).build().unwrap();
-        block_on(executor.serve(blocks, 1, handler(|_| pending()), pending())).unwrap();
+        let handler = handler(blocks.clone());
+        block_on(executor.serve(blocks, 1, handler, pending())).unwrap();
         std::process::exit(0);
     }
 }
@@ -53,7 +55,7 @@ fn copy_of_this_binary(folder: &TempDir, edit: impl FnOnce(&mut Vec<u8>)) -> Pat
 
 #[test]
 fn an_executor_joins_after_its_file_is_replaced_and_is_lost_when_it_is_killed() {
-    serve_if_spawned();
+    serve_if_spawned(|_| handler(|_| pending()));
     // Only the closed connection can give it away.
     let (cluster, []) = Cluster::with(|settings| settings.timeout = Duration::MAX);
     let folder = TempDir::new().unwrap();
@@ -75,7 +77,7 @@ fn an_executor_joins_after_its_file_is_replaced_and_is_lost_when_it_is_killed() 
 
 #[test]
 fn a_different_binary_is_refused() {
-    serve_if_spawned();
+    serve_if_spawned(echo);
     let (cluster, []) = Cluster::of();
     let folder = TempDir::new().unwrap();
     let program = copy_of_this_binary(&folder, |bytes| {
@@ -89,4 +91,41 @@ fn a_different_binary_is_refused() {
     release(&mut child, &cluster);
     let said = String::from_utf8(child.wait_with_output().unwrap().stderr).unwrap();
     assert!(said.contains("DifferentBinary"), "{said}");
+}
+
+#[test]
+fn a_corrupt_broadcast_piece_is_fetched_from_another_holder() {
+    // An executor replies with the broadcast's value, and then spoils its own copy of one piece.
+    serve_if_spawned(|blocks| {
+        handler(move |request| {
+            let shared =
+                broadcasts(&blocks).attach::<Vec<u8>>(serial::from_bytes(&request).unwrap());
+            let (blocks, value) = (blocks.clone(), shared.value().unwrap().to_vec());
+            async move {
+                let piece = format!("broadcast_{}_piece3", shared.id());
+                blocks.remove_block(&id(&piece)).await;
+                put(&blocks, &piece, StorageLevel::MEMORY_ONLY, &content(&[PIECE_SIZE]));
+                value.into()
+            }
+        })
+    });
+    let (cluster, []) = Cluster::of();
+    let test = "a_corrupt_broadcast_piece_is_fetched_from_another_holder";
+    let mut children = [(); 2].map(|()| spawn(&env::current_exe().unwrap(), test, &cluster));
+    children.iter_mut().for_each(|child| release(child, &cluster));
+    let executors = cluster.wait_for(|all| all.len() == 2);
+
+    let (driver, value) = (cluster.driver.blocks(), noise(25 * PIECE_SIZE));
+    let shared = block_on(broadcasts(driver).broadcast(Arc::new(value.to_vec()))).unwrap();
+    let request = serial::to_bytes(&shared.descriptor().unwrap()).unwrap();
+    let [first, second] = [&executors[0], &executors[1]].map(|executor| {
+        assert!(
+            block_on(cluster.driver.call(&executor.id, request.clone().into())).unwrap() == value
+        );
+        driver.bytes_served()
+    });
+    assert_eq!(second - first, PIECE_SIZE as u64, "the driver sends only the spoilt piece again");
+    assert_eq!(cluster.holders(&format!("broadcast_{}_piece3", shared.id())).len(), 3);
+    cluster.driver.stop();
+    assert!(children.iter_mut().all(|child| child.wait().unwrap().success()));
 }

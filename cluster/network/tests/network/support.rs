@@ -7,10 +7,11 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use bytes::Bytes;
+use charcloth_broadcast::{BroadcastManager, BroadcastSettings, TorrentBroadcastFactory};
 use charcloth_network::*;
 use charcloth_storage_core::{
-    BlockCodec, BlockId, BlockManager, BlockManagerId, BlockPart, BoxError, Chunk, Master,
-    StorageLevel,
+    BlockCodec, BlockId, BlockManager, BlockManagerBuilder, BlockManagerId, BlockPart, BoxError,
+    Chunk, Master, RemoteChunks, StorageLevel,
 };
 use futures::channel::oneshot;
 pub use futures::executor::block_on;
@@ -70,13 +71,23 @@ pub fn store(node: &BlockManager, name: &str, level: StorageLevel, content: &Con
 }
 
 pub fn read_part(node: &BlockManager, part: BlockPart) -> Option<Content> {
-    let chunks = block_on(node.get_remote(part, Arc::new(Verbatim), None)).unwrap()?;
+    block_on(node.get_remote(part, Arc::new(Verbatim), None)).unwrap().map(gather)
+}
+
+pub fn gather(chunks: RemoteChunks) -> Content {
     let sections = chunks.map_ok(|chunk| chunk.downcast_ref::<Sections>().unwrap().0.clone());
-    Some(block_on(sections.try_collect()).unwrap())
+    block_on(sections.try_collect()).unwrap()
 }
 
 pub fn read(node: &BlockManager, name: &str) -> Option<Content> {
     read_part(node, BlockPart::whole(id(name)))
+}
+
+pub const PIECE_SIZE: usize = 10_000;
+
+pub fn broadcasts(blocks: &Arc<BlockManager>) -> Arc<BroadcastManager> {
+    let settings = BroadcastSettings { block_size: PIECE_SIZE as u64, ..Default::default() };
+    BroadcastManager::new(blocks.clone(), settings, Arc::new(TorrentBroadcastFactory::default()))
 }
 
 /// The deadline only turns a hang into a failure.
@@ -119,12 +130,17 @@ impl Cluster {
     }
 
     pub fn with<const N: usize>(set: impl FnOnce(&mut NetworkSettings)) -> (Self, [Node; N]) {
-        let mut settings = NetworkSettings::new(Secret::generate());
-        set(&mut settings);
-        let driver = Driver::start(settings.clone(), BlockManager::builder(), "welcome".into());
-        let cluster = Self { driver: block_on(driver).unwrap(), settings };
+        let cluster = Self::around(BlockManager::builder(), set);
         let nodes = [(); N].map(|()| cluster.join(echo));
         (cluster, nodes)
+    }
+
+    /// A driver alone, with these blocks of its own.
+    pub fn around(blocks: BlockManagerBuilder, set: impl FnOnce(&mut NetworkSettings)) -> Self {
+        let mut settings = NetworkSettings::new(Secret::generate());
+        set(&mut settings);
+        let driver = Driver::start(settings.clone(), blocks, "welcome".into());
+        Self { driver: block_on(driver).unwrap(), settings }
     }
 
     pub fn join(&self, handler: impl FnOnce(Arc<BlockManager>) -> Arc<Handler>) -> Node {

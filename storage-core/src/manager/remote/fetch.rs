@@ -66,7 +66,7 @@ impl RemoteChunks {
     ) -> Result<Option<Self>> {
         node.ensure_running()?;
         let codec = Codec::new(part.id.clone(), Some(codec));
-        let mut fetch = Fetch { node: node.clone(), part, codec, holders };
+        let mut fetch = Fetch { node: node.clone(), part, codec, holders, opens_files: true };
         Ok(fetch.find_source(None).await?.map(|source| Self {
             holder: source.holder.clone(),
             chunks: stream::try_unfold((fetch, source), |(mut fetch, mut source)| async {
@@ -102,6 +102,8 @@ struct Fetch {
     part: BlockPart,
     codec: Codec,
     holders: Holders,
+    /// Whether a holder on this host may name its file, in place of sending it.
+    opens_files: bool,
 }
 
 struct Source {
@@ -136,7 +138,7 @@ impl Fetch {
 
     async fn find_source(&mut self, resumed: Option<&ShipmentHeader>) -> Result<Option<Source>> {
         while let Some(holder) = self.holders.next(&self.node, &self.part.id).await? {
-            match Source::open(&self.node, &holder, &self.part).await {
+            match self.open(&holder).await {
                 Ok(Some(source)) if resumed.is_none_or(|h| h.origin == source.header.origin) => {
                     return Ok(Some(source));
                 }
@@ -148,20 +150,36 @@ impl Fetch {
         }
         Ok(None)
     }
-}
 
-impl Source {
     /// Waits for the first chunk, since until that is handed over any copy will do.
-    async fn open(node: &Node, holder: &BlockManagerId, part: &BlockPart) -> Result<Option<Self>> {
-        let Some(shipment) = node.transfer.stream(holder, part).await? else {
+    async fn open(&mut self, holder: &BlockManagerId) -> Result<Option<Source>> {
+        let host = self.opens_files.then_some(&*self.node.peers.here.host);
+        let Some(mut shipment) = self.node.transfer.stream_to(holder, &self.part, host).await?
+        else {
             return Ok(None);
         };
         let header = shipment.header.clone();
-        let mut rest = shipment.verified();
+        let mut rest = match &header.file {
+            None => shipment.verified(),
+            Some(file) => {
+                // A reply that is dropped before its end would be reset.
+                shipment.chunks.next().await;
+                // Should the file fail, its holder sends the bytes, or finds that it has lost them.
+                self.opens_files = false;
+                self.holders.repeat();
+                match file.read(self.part.clone()) {
+                    Ok(chunks) => chunks,
+                    Err(error) => {
+                        tracing::debug!("{holder} will be asked for the bytes: {error}");
+                        return Ok(None);
+                    }
+                }
+            }
+        };
         let chunks = match rest.try_next().await? {
             Some(first) => stream::iter([Ok(first)]).chain(rest).boxed(),
             None => stream::empty().boxed(),
         };
-        Ok(Some(Self { holder: holder.clone(), header, chunks, delivered: 0 }))
+        Ok(Some(Source { holder: holder.clone(), header, chunks, delivered: 0 }))
     }
 }

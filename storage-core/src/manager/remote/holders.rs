@@ -23,6 +23,11 @@ impl Holders {
         Self { asks_master: false, ..Self::starting_with(Some(holder)) }
     }
 
+    /// Makes the last holder the next one too.
+    pub(super) fn repeat(&mut self) {
+        self.untried.extend(self.tried.pop());
+    }
+
     pub(super) async fn next(
         &mut self,
         node: &Node,

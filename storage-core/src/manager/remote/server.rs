@@ -10,7 +10,7 @@ use crate::manager::block::Block;
 use crate::manager::node::Node;
 use crate::{
     BlockId, BlockPart, BlockReader, Result, SerializedBlock, SerializedChunk, Shipment,
-    StorageError,
+    ShipmentHeader, StorageError,
 };
 
 /// What a [`BlockTransfer`](crate::BlockTransfer) calls to answer requests for one node's blocks.
@@ -39,7 +39,7 @@ impl BlockServer {
     pub async fn serve(&self, id: &BlockId) -> Result<Option<Upload>> {
         let node = self.node()?;
         let turn = node.upload_turn().await?;
-        let Some(shipment) = node.answer(&BlockPart::whole(id.clone()), None).await? else {
+        let Some(shipment) = node.answer(&BlockPart::whole(id.clone()), None, None).await? else {
             return Ok(None);
         };
         Ok(Some(Upload { block: shipment.into_block().await?, _turn: turn }))
@@ -51,12 +51,22 @@ impl BlockServer {
     /// Only broadcast pieces wait for a turn: readers of other blocks may be slow or nested, and
     /// would wait for each other.
     pub async fn stream(&self, part: &BlockPart) -> Result<Option<Shipment>> {
+        self.stream_to(part, None).await
+    }
+
+    /// Like [`stream`](Self::stream), but a reader whose `host` is this node's is told where a block
+    /// on disk is, and sent none of it.
+    pub async fn stream_to(
+        &self,
+        part: &BlockPart,
+        host: Option<&str>,
+    ) -> Result<Option<Shipment>> {
         let node = self.node()?;
         let turn = match part.id {
             BlockId::Broadcast { .. } => Some(node.upload_turn().await?),
             _ => None,
         };
-        node.answer(part, turn).await
+        node.answer(part, host, turn).await
     }
 
     /// Stores and reports a copy of another node's block, unless it has one. False if there is no
@@ -98,6 +108,7 @@ impl Node {
     async fn answer(
         &self,
         part: &BlockPart,
+        host: Option<&str>,
         turn: Option<OwnedSemaphorePermit>,
     ) -> Result<Option<Shipment>> {
         self.ensure_running()?;
@@ -112,6 +123,13 @@ impl Node {
             self.blocks.inspect(&part.id, Block::report_again);
             return Ok(None);
         };
+        if host == Some(&self.peers.here.host)
+            && let file @ Some(_) = reader.host_file()
+        {
+            let chunks = part.chunk_indexes(reader.len()).len();
+            let header = ShipmentHeader { file, ..reader.header(chunks) };
+            return Ok(Some(Shipment { header, chunks: stream::empty().boxed() }));
+        }
         match self.ship(reader.into(), part, turn) {
             Err(StorageError::Encode(..)) => Ok(None),
             shipment => shipment.map(Some),
