@@ -146,7 +146,12 @@ impl Cluster {
         nodes.and_then(Result::ok).unwrap_or_default().values().map(|node| node.total).sum()
     }
 
-    /// The nodes that have reported a block.
+    /// The nodes that have reported a block, in order.
+    pub fn holder_ids(&self, block: &BlockId) -> Vec<BlockManagerId> {
+        self.driver.master().holder_ids(block)
+    }
+
+    /// The nodes that have reported a block, and where each keeps it.
     pub fn holders(&self, block: &BlockId) -> BTreeMap<BlockManagerId, BlockStatus> {
         self.driver.master().holders(block)
     }

@@ -22,7 +22,7 @@ use parking_lot::Mutex;
 use crate::Result;
 use crate::output::{CHUNK_BYTES, OutputWriter};
 use crate::protocol::{
-    Assignment, Counts, Description, Done, Failure, Kind, Reply, Request, decode, encode,
+    Assignment, Counts, Description, Done, Failure, Kind, Reply, Request, from_bytes, to_bytes,
 };
 use crate::sql::Engine;
 
@@ -73,7 +73,7 @@ impl TaskHandler for Handler {
     async fn run(&self, request: Bytes) -> Bytes {
         let key =
             |number| TaskKey { job_id: JobId::from(""), stage_id: 0, task_id: number as usize };
-        let reply: Reply = match decode(&request) {
+        let reply: Reply = match from_bytes(&request) {
             Ok(Request::Run(assignment)) => {
                 let key = key(assignment.number);
                 let reply = Mutex::default();
@@ -96,7 +96,7 @@ impl TaskHandler for Handler {
             Err(error) => Err(Failure::Fatal(error.to_string())),
         };
         // The driver takes an empty reply for a malformed one.
-        encode(&reply).unwrap_or_default()
+        to_bytes(&reply).unwrap_or_default()
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use bytes::Bytes;
 use charcloth_broadcast::BroadcastDescriptor;
-use charcloth_storage_core::{BlockId, BlockManagerId};
+use charcloth_storage_core::{BlockId, BlockManagerId, serial};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -76,11 +76,12 @@ pub(crate) enum Failure {
     Fatal(String),
 }
 
-pub(crate) fn encode(message: &impl Serialize) -> Result<Bytes> {
-    let bytes = postcard::to_stdvec(message);
-    bytes.map(Bytes::from).map_err(|cause| ClusterError::Malformed(cause.into()))
+/// Writes a message, or a description of an operator.
+pub fn to_bytes(message: &impl Serialize) -> Result<Bytes> {
+    serial::to_bytes(message).map(Bytes::from).map_err(ClusterError::Malformed)
 }
 
-pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    postcard::from_bytes(bytes).map_err(|cause| ClusterError::Malformed(cause.into()))
+/// Reads what [`to_bytes`] wrote.
+pub fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    serial::from_bytes(bytes).map_err(ClusterError::Malformed)
 }

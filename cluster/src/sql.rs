@@ -28,8 +28,9 @@ pub use datafusion_proto::physical_plan::{
 };
 
 pub use self::engine::Engine;
-pub use self::parts::{Exprs, Properties, Reader, Writer, from_bytes, to_bytes};
+pub use self::parts::{Exprs, Properties, Reader, Writer};
 pub use self::place::Distribute;
+pub use crate::protocol::{from_bytes, to_bytes};
 
 type Plan = Arc<dyn ExecutionPlan>;
 

@@ -13,7 +13,7 @@ use charcloth_storage_core::BlockManagerId;
 use crate::ClusterError;
 use crate::job::Job;
 use crate::output::Output;
-use crate::protocol::{Assignment, Failure, Location, Reply, Request, decode, encode};
+use crate::protocol::{Assignment, Failure, Location, Reply, Request, from_bytes, to_bytes};
 
 /// How long a failed call waits to be explained by the loss of its executor. Until then Ballista
 /// would use up the task's tries on that same executor.
@@ -21,7 +21,7 @@ const LOSS_NOTICED_WITHIN: Duration = Duration::from_secs(1);
 
 /// Nothing comes of a failure, since the executor is then gone with whatever it held.
 pub(super) async fn tell(driver: Arc<Driver>, executor: BlockManagerId, request: Request) {
-    if let Ok(request) = encode(&request) {
+    if let Ok(request) = to_bytes(&request) {
         let _ = driver.call(&executor, request).await;
     }
 }
@@ -70,8 +70,8 @@ impl Launch {
 
     async fn call(&self, assignment: Assignment) -> crate::Result<Result<(), Failure>> {
         let (number, block) = (assignment.number, assignment.output.clone());
-        let reply = self.driver.call(&self.executor, encode(&Request::Run(assignment))?).await?;
-        let done = match decode::<Reply>(&reply)? {
+        let reply = self.driver.call(&self.executor, to_bytes(&Request::Run(assignment))?).await?;
+        let done = match from_bytes::<Reply>(&reply)? {
             Ok(done) => done,
             Err(failure) => return Ok(Err(failure)),
         };

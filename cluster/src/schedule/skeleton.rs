@@ -27,7 +27,7 @@ use datafusion_proto::physical_plan::{
 use parking_lot::Mutex;
 
 use crate::job::Job;
-use crate::protocol::{decode, encode};
+use crate::protocol::{from_bytes, to_bytes};
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -135,7 +135,7 @@ impl PhysicalExtensionCodec for StageCodec {
         _: &TaskContext,
         _: &dyn PhysicalProtoConverterExtension,
     ) -> Result<Plan> {
-        Ok(Arc::new(StageExec::new(decode(bytes)?, Arc::default(), inputs.to_vec())))
+        Ok(Arc::new(StageExec::new(from_bytes(bytes)?, Arc::default(), inputs.to_vec())))
     }
 
     fn try_encode(
@@ -148,7 +148,7 @@ impl PhysicalExtensionCodec for StageCodec {
             // Not an internal error, which would take a backtrace for each of Ballista's nodes.
             return Err(datafusion::error::DataFusionError::Plan(String::new()));
         };
-        bytes.extend(encode(&stage.name)?);
+        bytes.extend(to_bytes(&stage.name)?);
         Ok(())
     }
 }

@@ -27,7 +27,7 @@ use prost::Message;
 use super::input::InputExec;
 use super::parts::parse;
 use super::{Operators, Plan, Reader, Writer};
-use crate::protocol::{decode, encode};
+use crate::protocol::{from_bytes, to_bytes};
 
 /// Serves for one plan.
 pub(super) struct Codec {
@@ -68,7 +68,7 @@ impl PhysicalExtensionCodec for Codec {
     ) -> Result<Plan> {
         match bytes {
             [INPUT, bytes @ ..] => {
-                let (place, properties) = decode(bytes)?;
+                let (place, properties) = from_bytes(bytes)?;
                 let properties = Reader::new(context, self, converter).properties(&properties)?;
                 Ok(Arc::new(InputExec { place, properties }))
             }
@@ -92,7 +92,7 @@ impl PhysicalExtensionCodec for Codec {
             return self.theirs.try_encode(node, bytes, converter);
         };
         bytes.push(INPUT);
-        bytes.extend(encode(&(
+        bytes.extend(to_bytes(&(
             input.place,
             Writer::new(self, converter).properties(&input.properties)?,
         ))?);

@@ -20,7 +20,7 @@ use super::input::{Inputs, Origin};
 use super::write::{write_rows, write_shuffle};
 use super::{Operators, Plan, Remedy, Role};
 use crate::output::OutputWriter;
-use crate::protocol::{Assignment, Counts, Failure, decode};
+use crate::protocol::{Assignment, Counts, Failure, from_bytes};
 
 /// What all the tasks of a stage are told.
 #[derive(Serialize, Deserialize)]
@@ -82,7 +82,7 @@ impl Engine {
         task: &Assignment,
         output: &mut OutputWriter,
     ) -> Result<Counts> {
-        let Program { options, operators, origins } = decode(&description)?;
+        let Program { options, operators, origins } = from_bytes(&description)?;
         let inputs = Inputs { blocks: self.blocks.clone(), origins, shuffles: task.inputs.clone() };
         let context = self.task_context(&options, inputs)?;
         let (plan, partitioning) = split(&Codec::new(&*self.operators, &context).read(&operators)?);

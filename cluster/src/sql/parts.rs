@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use datafusion::arrow::compute::SortOptions;
 use datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::Constraints;
@@ -18,23 +17,11 @@ use datafusion_proto::physical_plan::{
     PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalProtoConverterExtension,
 };
 use prost::Message;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Plan;
-use crate::protocol::{decode, encode};
 
 type Expr = Arc<dyn PhysicalExpr>;
-
-/// Writes a description of an operator.
-pub fn to_bytes(description: &impl Serialize) -> Result<Bytes> {
-    Ok(encode(description)?)
-}
-
-/// Reads what [`to_bytes`] wrote.
-pub fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    Ok(decode(bytes)?)
-}
 
 /// Expressions on their way to an executor.
 #[derive(Serialize, Deserialize)]

@@ -25,7 +25,7 @@ use super::write::write_rows;
 use super::{Distribute, Plan, Role, ipc};
 use crate::job::Stage;
 use crate::output::{Output, OwnedBlock};
-use crate::protocol::{Counts, Kind, encode};
+use crate::protocol::{Counts, Kind, to_bytes};
 use crate::{Cluster, ClusterError, Task};
 
 /// The rows of each partition of `plan`.
@@ -106,7 +106,7 @@ impl Builder<'_> {
             let task = |partition| Task { partition, preferred: self.holders(&top, partition) };
             let tasks = (0..top.output_partitioning().partition_count()).map(task).collect();
             self.stages.push(Stage {
-                description: encode(&program)?,
+                description: to_bytes(&program)?,
                 tasks,
                 inputs,
                 is_repeatable,

@@ -17,6 +17,8 @@ type Plan = Arc<dyn ExecutionPlan>;
 
 #[async_trait]
 pub(crate) trait Executors: Send + Sync {
+    fn holder_ids(&self, block: &BlockId) -> Vec<BlockManagerId>;
+
     fn holders(&self, block: &BlockId) -> BTreeMap<BlockManagerId, BlockStatus>;
 
     /// All the budgets together.

@@ -71,6 +71,10 @@ struct OnCluster {
 
 #[async_trait]
 impl Executors for OnCluster {
+    fn holder_ids(&self, block: &BlockId) -> Vec<BlockManagerId> {
+        self.cluster.holder_ids(block)
+    }
+
     fn holders(&self, block: &BlockId) -> BTreeMap<BlockManagerId, BlockStatus> {
         self.cluster.holders(block)
     }

@@ -174,7 +174,7 @@ impl Executors for RddStages {
     }
 
     fn holders(&self, block: &BlockId) -> Vec<BlockManagerId> {
-        self.0.holders(block).into_keys().collect()
+        self.0.holder_ids(block)
     }
 
     fn cores(&self) -> usize {

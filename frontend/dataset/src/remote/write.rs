@@ -58,7 +58,7 @@ pub(super) async fn summaries(
     let batches = collect_partitioned(plan, context).await?;
     let columns =
         batches.iter().flatten().filter_map(|batch| batch.column(0).as_binary_opt::<i32>());
-    columns.flatten().flatten().map(from_bytes).collect()
+    columns.flatten().flatten().map(|bytes| Ok(from_bytes(bytes)?)).collect()
 }
 
 impl DisplayAs for WriteBlocksExec {

@@ -97,8 +97,15 @@ impl Store {
 
     /// The executors that have a partition. In one process there are none.
     pub fn holders(&self, partition: usize) -> Vec<BlockManagerId> {
-        let holders = self.executors().map(|executors| executors.holders(&self.id(partition)));
-        holders.unwrap_or_default().into_keys().collect()
+        let holders = self.executors().map(|executors| executors.holder_ids(&self.id(partition)));
+        holders.unwrap_or_default()
+    }
+
+    pub fn has(&self, partition: usize) -> bool {
+        match self.executors() {
+            Some(_) => !self.holders(partition).is_empty(),
+            None => self.blocks.status(&self.id(partition)).is_some(),
+        }
     }
 
     pub async fn read(&self, partition: usize) -> Result<Option<BlockReader>, StorageError> {
