@@ -41,6 +41,16 @@ pub enum CacheError {
         /// What to write in its place.
         instead: &'static str,
     },
+    /// The statement is past one of the limits on its size and nesting.
+    #[error("the statement has more than {most} {of}; {instead}")]
+    TooLarge {
+        /// The limit.
+        most: usize,
+        /// What it counts.
+        of: &'static str,
+        /// How to keep within it.
+        instead: &'static str,
+    },
     /// An eager fill failed, and nothing was cached.
     #[error("cannot cache '{name}'{}: {source}", read_from(paths))]
     Fill {

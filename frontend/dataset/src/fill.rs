@@ -28,8 +28,7 @@ pub(crate) struct Filled {
 
 impl Filled {
     fn is_partial(&self) -> bool {
-        let usage = self.snapshot.usage();
-        usage.cached_partitions < usage.partitions
+        !self.snapshot.missing().is_empty()
     }
 }
 
@@ -164,6 +163,7 @@ impl CacheManager {
             encodings: self.encodings.clone(),
             entry: entry.reference.clone(),
             executors: self.executors.get().cloned(),
+            running: Arc::clone(&self.running),
         };
         let (state, plan) = (Purpose::lineage(state), Lineage::of(key));
         let schema = Arc::clone(key.stored_schema.inner());

@@ -35,13 +35,13 @@ use self::padded_runs::PadInLists;
 use self::repeated_projection::KeepRepeatedProjections;
 use self::skipped_row_groups::KeepOrderUnderLimits;
 use self::supervised::Supervised;
-pub(crate) use self::swapped_names::statement_to_plan;
+pub(crate) use self::swapped_names::{statement_to_plan, visit_statement};
 use self::unsorted_merge::SortBeforeMerging;
 use self::unwrapped_cast::KeepLossyCasts;
 
-pub(crate) use self::float_extremes::Extreme;
 pub(crate) use self::padded_constants::without_constants;
-pub(crate) use self::unwrapped_cast::Opaque;
+#[cfg(feature = "cluster")]
+pub(crate) use self::{float_extremes::Extreme, unwrapped_cast::Opaque};
 
 type Plan = Arc<dyn ExecutionPlan>;
 

@@ -11,8 +11,6 @@
 //! Entries are made by [`DataFrameCacheExt`], by DataFusion's own `DataFrame::cache`, and by
 //! `CACHE TABLE` in [`CacheManager::sql`].
 
-#![cfg_attr(not(feature = "cluster"), allow(dead_code, unused_imports))]
-
 mod catalog;
 mod claim;
 mod dataframe;
@@ -28,6 +26,7 @@ mod parquet_nan;
 mod pin;
 mod plan;
 mod planner;
+mod progress;
 mod registry;
 #[cfg(feature = "cluster")]
 mod remote;
@@ -47,5 +46,7 @@ pub use error::CacheError;
 pub use info::CacheInfo;
 pub use manager::CacheManager;
 pub use parquet_nan::distrust_parquet_float_bounds;
+pub use progress::FillProgress;
 pub use settings::{CacheSettings, Revalidate};
+pub use sql::MAX_STATEMENT_BYTES;
 pub use version::SourceVersion;

@@ -15,6 +15,7 @@ use crate::entry::Entry;
 use crate::executors::Executors;
 use crate::info::CacheInfo;
 use crate::plan::{Key, Marker, Matcher, analyse};
+use crate::progress::RunningFills;
 use crate::registry::Registry;
 use crate::settings::CacheSettings;
 use crate::version::Watcher;
@@ -29,6 +30,7 @@ pub struct CacheManager {
     /// Set on a cluster's driver.
     pub(crate) executors: OnceLock<Arc<dyn Executors>>,
     pub(crate) registry: Registry,
+    pub(crate) running: Arc<RunningFills>,
     pub(crate) watchers: RwLock<Vec<Watcher>>,
     settings: RwLock<CacheSettings>,
 }
@@ -50,6 +52,7 @@ impl CacheManager {
             encodings,
             executors: OnceLock::new(),
             registry: Registry::default(),
+            running: Arc::default(),
             watchers: RwLock::default(),
             settings: RwLock::new(settings),
         });

@@ -7,9 +7,9 @@ mod sample;
 mod source;
 mod store;
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, OnceLock};
 
 use charcloth_cleaner::Reference;
 use charcloth_storage_columnar::{ColumnEncoding, ColumnarFormat, Summary};
@@ -27,6 +27,7 @@ pub(crate) use self::source::{RepeatableSource, check_files};
 pub(crate) use self::store::Store;
 use crate::error::{CacheError, columnar_error, storage_error};
 use crate::executors::Executors;
+use crate::progress::RunningFills;
 use crate::scan::CacheScanExec;
 
 #[derive(Clone)]
@@ -39,6 +40,7 @@ pub(crate) struct FillOptions {
     pub encodings: Vec<Arc<dyn ColumnEncoding>>,
     pub entry: Reference,
     pub executors: Option<Arc<dyn Executors>>,
+    pub running: Arc<RunningFills>,
 }
 
 /// What a snapshot holds now.
@@ -67,7 +69,8 @@ pub(crate) struct Snapshot {
     /// The memory that running queries left to blocks as it was filled.
     room: u64,
     /// What executors are told of it, once one has been.
-    details: OnceLock<bytes::Bytes>,
+    #[cfg(feature = "cluster")]
+    details: std::sync::OnceLock<bytes::Bytes>,
 }
 
 impl Snapshot {
@@ -89,6 +92,7 @@ impl Snapshot {
             return Err(CacheError::Unbounded.into());
         }
 
+        let _running = options.running.begin(&plan);
         let can_be_repeated = options.executors.as_ref().is_none_or(|all| all.can_run(&plan));
         let source = RepeatableSource::of(&plan, &schema).filter(|_| can_be_repeated);
         let layout = Layout::of(plan.as_ref(), &schema, source.is_some());
@@ -168,7 +172,8 @@ impl Snapshot {
             layout,
             source,
             misses: AtomicU64::new(0),
-            details: OnceLock::new(),
+            #[cfg(feature = "cluster")]
+            details: Default::default(),
         })
     }
 
@@ -258,9 +263,7 @@ impl Snapshot {
 
     /// The partitions that have no block now.
     pub fn missing(&self) -> Vec<usize> {
-        (0..self.partitions.len())
-            .filter(|&partition| self.store.copies(partition).is_empty())
-            .collect()
+        (0..self.partitions.len()).filter(|&partition| !self.store.has(partition)).collect()
     }
 
     pub fn usage(&self) -> Usage {

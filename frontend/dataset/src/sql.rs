@@ -1,6 +1,7 @@
 //! DataFusion's SQL, plus Spark's cache statements and temporary views.
 
 mod ignored;
+mod limits;
 mod parser;
 mod view;
 
@@ -9,9 +10,9 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::{DdlStatement, LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::{DataFrame, SessionContext};
 
+pub use self::limits::MAX_STATEMENT_BYTES;
 use self::parser::{Command, Statement};
 use crate::catalog::Table;
-use crate::guard;
 use crate::info::CacheInfo;
 use crate::manager::CacheManager;
 
@@ -30,9 +31,7 @@ impl CacheManager {
                 Box::pin(self.run(command, session, &state)).await?;
                 LogicalPlanBuilder::empty(false).build()?
             }
-            Statement::DataFusion(statement) => {
-                guard::statement_to_plan(*statement, &state).await?
-            }
+            Statement::DataFusion(statement) => limits::plan(*statement, &state).await?,
         };
         match plan {
             LogicalPlan::Ddl(ddl) => {

@@ -72,6 +72,7 @@ pub(crate) struct Extreme {
 
 impl Extreme {
     /// `max`, or else `min`.
+    #[cfg(feature = "cluster")]
     pub fn named(name: &str) -> Self {
         match name {
             "max" => Self { inner: Max::new().into(), better: Ordering::Greater },

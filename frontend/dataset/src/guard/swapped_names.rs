@@ -19,8 +19,24 @@ pub(crate) async fn statement_to_plan(
     mut statement: Statement,
     state: &SessionState,
 ) -> Result<LogicalPlan> {
-    let ControlFlow::Continue(()) = KeepSortKeys::default().visit(&mut statement);
+    let ControlFlow::Continue(()) = visit_statement(&mut statement, &mut KeepSortKeys::default());
     state.statement_to_plan(statement).await
+}
+
+/// Visits the queries in any of DataFusion's statements.
+pub(crate) fn visit_statement<V: VisitorMut>(
+    statement: &mut Statement,
+    visitor: &mut V,
+) -> ControlFlow<V::Break> {
+    match statement {
+        Statement::Statement(statement) => statement.visit(visitor),
+        Statement::Explain(explain) => visit_statement(&mut explain.statement, visitor),
+        Statement::CopyTo(copy) => match &mut copy.source {
+            CopyToSource::Query(query) => query.visit(visitor),
+            CopyToSource::Relation(_) => ControlFlow::Continue(()),
+        },
+        _ => ControlFlow::Continue(()),
+    }
 }
 
 #[derive(Default)]
@@ -50,18 +66,6 @@ impl VisitorMut for KeepSortKeys {
 }
 
 impl KeepSortKeys {
-    fn visit(&mut self, statement: &mut Statement) -> ControlFlow<Infallible> {
-        match statement {
-            Statement::Statement(statement) => statement.visit(self),
-            Statement::Explain(explain) => self.visit(&mut explain.statement),
-            Statement::CopyTo(copy) => match &mut copy.source {
-                CopyToSource::Query(query) => query.visit(self),
-                CopyToSource::Relation(_) => ControlFlow::Continue(()),
-            },
-            _ => ControlFlow::Continue(()),
-        }
-    }
-
     fn qualify_inputs(&mut self, body: &mut SetExpr) {
         match body {
             SetExpr::Query(bracketed) => self.qualify_inputs(&mut bracketed.body),

@@ -72,6 +72,7 @@ pub(super) struct Aggregation {
     /// The one key's column and all its ordinals, if they are to be grouped by their place in them.
     span: Option<(usize, RangeInclusive<i64>)>,
     /// What it replaces, which is what travels to an executor.
+    #[cfg(feature = "cluster")]
     pub origin: Arc<dyn ExecutionPlan>,
 }
 
@@ -89,8 +90,14 @@ pub(super) fn into_scan(aggregate: &AggregateExec) -> Option<CacheScanExec> {
     }
     let chunk_rows = input.scan.request.snapshot.format().batch_size();
     let (measures, states) = plan_states(aggregate, &input, chunk_rows)?;
-    let mut aggregation =
-        Aggregation { keys, measures, states, span: None, origin: Arc::new(aggregate.clone()) };
+    let mut aggregation = Aggregation {
+        keys,
+        measures,
+        states,
+        span: None,
+        #[cfg(feature = "cluster")]
+        origin: Arc::new(aggregate.clone()),
+    };
     let mut rows = groups.saturating_mul(summary.chunk_rows.len()).min(summary.rows());
     match aggregation.keys[..] {
         // Without keys there is no hashing to save, and DataFusion has faster accumulators.

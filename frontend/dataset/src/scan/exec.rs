@@ -4,7 +4,6 @@ use std::fmt;
 use std::sync::Arc;
 
 use charcloth_storage_columnar::{Predicate, Summary};
-use charcloth_storage_core::BlockManagerId;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::common::stats::Precision;
 use datafusion::common::tree_node::{TreeNodeIterator, TreeNodeRecursion};
@@ -157,7 +156,8 @@ impl CacheScanExec {
     }
 
     /// The nodes that hold every block of a partition of the scan.
-    pub fn holders(&self, partition: usize) -> Vec<BlockManagerId> {
+    #[cfg(feature = "cluster")]
+    pub fn holders(&self, partition: usize) -> Vec<charcloth_storage_core::BlockManagerId> {
         let splits = self.splits.get(partition).into_iter().flatten();
         let holders = splits.map(|split| self.request.snapshot.store.holders(split.partition));
         let shared =

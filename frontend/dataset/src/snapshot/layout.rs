@@ -38,6 +38,7 @@ impl Layout {
     }
 
     /// For an executor, whose scans are told what the driver knew.
+    #[cfg(feature = "cluster")]
     pub(super) fn unknown(schema: SchemaRef) -> Self {
         Self { known: EquivalenceProperties::new(schema), hashed_by: None, is_fixed: false }
     }

@@ -22,6 +22,7 @@ use datafusion::sql::sqlparser::parser::{Parser, ParserError};
 use datafusion::sql::sqlparser::tokenizer::{Location, Token, Tokenizer};
 
 use super::ignored::{self, keyword};
+use super::limits;
 use crate::catalog::Timing;
 use crate::error::CacheError;
 
@@ -53,6 +54,7 @@ pub(super) enum Command {
 }
 
 pub(super) fn parse(sql: &str, state: &SessionState) -> Result<Statement> {
+    limits::check_text(sql)?;
     let options = &state.config_options().sql_parser;
     let dialect = dialect_from_str(options.dialect)
         .ok_or_else(|| plan_datafusion_err!("Unsupported SQL dialect: {}", options.dialect))?;
@@ -60,6 +62,7 @@ pub(super) fn parse(sql: &str, state: &SessionState) -> Result<Statement> {
         .tokenize_with_location()
         .map_err(ParserError::from)?;
     ignored::refuse(&tokens, state)?;
+    let tokens = limits::check_tokens(tokens, dialect.as_ref(), options.recursion_limit.get())?;
     let inner = DFParserBuilder::new(tokens)
         .with_dialect(dialect.as_ref())
         .with_recursion_limit(options.recursion_limit.get())

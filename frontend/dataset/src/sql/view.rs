@@ -15,7 +15,6 @@ use datafusion::sql::sqlparser::ast;
 
 use crate::catalog::Table;
 use crate::error::CacheError;
-use crate::guard;
 use crate::plan::is_cacheable;
 
 /// How the definition of a view begins if running its statement again may replace it.
@@ -33,7 +32,7 @@ pub(super) async fn of_cached_query(
     .await?;
     let definition = format!("{MADE_BY_CACHE} {} AS {query}", name.to_quoted_string());
     let statement = Statement::Statement(Box::new(ast::Statement::Query(query)));
-    let plan = guard::statement_to_plan(statement, state).await?;
+    let plan = super::limits::plan(statement, state).await?;
     if !is_cacheable(&plan)? {
         return Err(CacheError::NotCacheable(name.to_string()).into());
     }
