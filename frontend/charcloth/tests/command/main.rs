@@ -2,6 +2,10 @@
 
 #[cfg(target_os = "linux")]
 mod cluster;
+#[cfg(unix)]
+mod errors;
+#[cfg(target_os = "linux")]
+mod prompt;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
@@ -28,10 +32,14 @@ impl Folder {
     }
 
     fn command(&self, name: &str, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_charcloth"));
+        let mut command = self.program(env!("CARGO_BIN_EXE_charcloth"));
+        command.arg(name).args(arguments);
         command
-            .arg(name)
-            .args(arguments)
+    }
+
+    fn program(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
+        command
             .current_dir(&self.0)
             .env("SPARK_CONF_DIR", self.0.path())
             .env("SPARK_EXECUTOR_DIRS", self.0.path())
@@ -233,15 +241,19 @@ fn repeated_column_names_survive() {
 
 #[test]
 fn a_closed_pipe_ends_an_endless_result_quietly() {
-    let folder = Folder::with(&[]);
-    let mut child = folder.start(&["--format", "csv"]);
-    let script = format!("{CACHE_ON_DISK} SELECT * FROM range(1000000000000);");
-    assert_eq!(first_line(&mut child, &script), "value\n");
-    drop(child.stdout.take());
-    let output = child.wait_with_output().unwrap();
-    assert_eq!(text(&output.stderr), "");
-    assert!(output.status.success());
-    assert_eq!(folder.scratch_folders(), 0);
+    for (format, first) in
+        [("csv", "value\n"), ("json", "{\"value\":0}\n"), ("table", "+-------+\n")]
+    {
+        let folder = Folder::with(&[]);
+        let mut child = folder.start(&["--format", format]);
+        let script = format!("{CACHE_ON_DISK} SELECT * FROM range(1000000000000);");
+        assert_eq!(first_line(&mut child, &script), first);
+        drop(child.stdout.take());
+        let output = child.wait_with_output().unwrap();
+        assert_eq!(text(&output.stderr), "");
+        assert!(output.status.success());
+        assert_eq!(folder.scratch_folders(), 0);
+    }
 }
 
 #[cfg(unix)]

@@ -11,13 +11,25 @@ use crate::output::Format;
 /// Apache Spark's storage system, on Arrow and DataFusion.
 #[derive(Parser)]
 #[command(name = "charcloth", version)]
+#[command(after_help = "\
+Examples:
+  charcloth sql --table sales=sales.parquet
+  charcloth sql --help")]
 pub enum Command {
     /// Run SQL: DataFusion's, plus Spark's cache statements
     #[command(after_help = "\
-With neither -c nor -f, each statement of standard input runs as it arrives.
+With neither -c nor -f, each statement of standard input runs as it arrives. On a terminal
+there is a prompt: Tab completes, Ctrl-C cancels a statement, and Ctrl-D leaves.
 
-Example:
-  charcloth sql --table sales=sales.parquet -c 'CACHE TABLE sales; SHOW CACHE'")]
+Examples:
+  Explore a file at the prompt
+    charcloth sql --table sales=sales.parquet
+  Cache it, and see what that takes
+    charcloth sql --table sales=sales.parquet -c 'CACHE TABLE sales; SHOW CACHE'
+  Run a script within 4 GiB, and save its results
+    charcloth sql --table sales=sales/ -f report.sql --memory 4g --format csv > report.csv
+  Spread the cache over three processes
+    charcloth sql --table sales=sales/ --master 'local-cluster[3]'")]
     Sql(SqlArguments),
 
     /// Run a driver's tasks, and keep a share of its cache, until it stops
@@ -108,7 +120,8 @@ impl ExecutorArguments {
 impl Settings {
     /// `flags` are the settings that have options of their own.
     fn builder<const N: usize>(&self, flags: [(&str, &Option<String>); N]) -> ContextBuilder {
-        let mut builder = Context::builder();
+        // So that errors can point at their place.
+        let mut builder = Context::builder().set("datafusion.sql_parser.collect_spans", "true");
         if let Some(path) = defaults_file() {
             builder = builder.properties_file(path);
         }

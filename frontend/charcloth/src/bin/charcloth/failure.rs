@@ -23,7 +23,14 @@ pub enum Failure {
     #[error(transparent)]
     Context(#[from] charcloth::Error),
     #[error(transparent)]
-    Statement(#[from] DataFusionError),
+    Engine(#[from] DataFusionError),
+    /// The engine's error, with its place in the statement.
+    #[error("{0}")]
+    Statement(String),
+    #[error("the statement was cancelled")]
+    Cancelled,
+    #[error("the statement was cancelled, but is still stopping in the background")]
+    StillStopping,
     #[error(transparent)]
     Format(#[from] ArrowError),
     #[error("the statement crashed: {0}")]
@@ -43,10 +50,6 @@ impl Failure {
     }
 
     pub fn report(&self) {
-        crate::tell(match self {
-            // DataFusion would call Charcloth's own errors external.
-            Self::Statement(DataFusionError::External(cause)) => format!("error: {cause}"),
-            other => format!("error: {other}"),
-        });
+        crate::tell(format!("error: {self}"));
     }
 }

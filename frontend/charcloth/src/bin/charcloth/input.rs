@@ -1,9 +1,6 @@
-//! Where statements come from: a script, or a person at a prompt.
+//! Runs the statements of a script.
 
 use std::io::{self, BufRead};
-
-use rustyline::error::ReadlineError;
-use rustyline::{Behavior, Config, DefaultEditor};
 
 use crate::failure::Failure;
 use crate::script::Script;
@@ -24,40 +21,4 @@ pub fn run_script(
         line.clear();
     }
     shell.run_all(script.finish(shell.dialect().as_ref()))
-}
-
-/// Runs what is typed until Ctrl-D. An error is shown, and the prompt returns.
-pub fn run_prompt(shell: &Shell) -> Result<(), Failure> {
-    let mut history = Vec::new();
-    let mut script = Script::default();
-    loop {
-        let dialect = shell.dialect();
-        let prompt = match script.is_blank(dialect.as_ref()) {
-            true => "charcloth> ",
-            false => "       ... ",
-        };
-        match read_line(prompt, &history) {
-            Ok(line) => {
-                match shell.run_all(script.push(&format!("{line}\n"), dialect.as_ref())) {
-                    Ok(()) => {}
-                    Err(Failure::ClosedPipe) => return Ok(()),
-                    Err(failure) => failure.report(),
-                }
-                history.push(line);
-            }
-            Err(ReadlineError::Interrupted) => script = Script::default(),
-            Err(ReadlineError::Eof) => return Ok(()),
-            Err(error) => return Err(error.into()),
-        }
-    }
-}
-
-/// An editor swallows Ctrl-C for as long as it lives, so none may outlive its line.
-fn read_line(prompt: &str, history: &[String]) -> rustyline::Result<String> {
-    let config = Config::builder().behavior(Behavior::PreferTerm).build();
-    let mut editor = DefaultEditor::with_config(config)?;
-    for line in history {
-        editor.add_history_entry(line)?;
-    }
-    editor.readline(prompt)
 }

@@ -4,7 +4,10 @@ mod arguments;
 mod failure;
 mod file_type;
 mod input;
+mod mistake;
 mod output;
+mod progress;
+mod prompt;
 mod script;
 mod shell;
 mod signals;
@@ -56,9 +59,9 @@ fn sql(arguments: &SqlArguments) -> Result<(), Failure> {
         .build()?;
     let signals = Signals::catch()?;
     let ctx = runtime.block_on(arguments.context_builder().build())?;
-    signals.stop_on_arrival(ctx.clone());
+    let interrupts = signals.stop_on_arrival(ctx.clone());
 
-    let shell = Shell::new(ctx.clone(), runtime.handle().clone(), arguments);
+    let shell = Shell::new(ctx.clone(), runtime.handle().clone(), interrupts, arguments);
     let outcome = (arguments.tables.iter())
         .try_for_each(|(name, path)| runtime.block_on(tables::register(&ctx, name, path)))
         .and_then(|()| run_input(&shell, arguments));
@@ -78,7 +81,7 @@ fn run_input(shell: &Shell, arguments: &SqlArguments) -> Result<(), Failure> {
             let file = std::fs::File::open(path).map(io::BufReader::new);
             input::run_script(shell, &path.to_string_lossy(), file)
         }
-        _ if io::stdin().is_terminal() => input::run_prompt(shell),
+        _ if io::stdin().is_terminal() => prompt::run(shell),
         _ => input::run_script(shell, "standard input", Ok(io::stdin().lock())),
     }
 }

@@ -50,6 +50,8 @@ pub async fn print(
         if batch.num_rows() > 0 {
             printer.batch(batch, &mut text)?;
             flush(&mut text)?;
+            // A ready stream yields too seldom for Ctrl-C to stop the printing.
+            tokio::task::yield_now().await;
         }
     }
     printer.finish(&mut text)?;
