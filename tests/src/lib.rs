@@ -113,3 +113,13 @@ pub mod stage_runner;
 pub use proptest::prelude::RngExt;
 pub use proptest::test_runner::TestRng;
 pub use seeds::{for_seeds, pick};
+
+/// Compiles the examples in the manual that are whole programs.
+#[cfg(all(doctest, feature = "sql"))]
+mod manual {
+    #[doc = include_str!("../../README.md")]
+    struct Readme;
+
+    #[doc = include_str!("../../docs/plugins.md")]
+    struct Plugins;
+}
