@@ -72,7 +72,7 @@ async fn a_statement_past_a_limit_is_refused_by_that_limit() {
         ("chained", select(chain(MANY, " + ", |_| "CASE WHEN a > 1 THEN f(1, 2) END".into()))),
         ("chained", select(nest(10, "(", "a", &format!("{})", " + a".repeat(200))))),
         ("chained", select(format!("a{}", "::int".repeat(MANY)))),
-        ("chained", cast(format!("INT{}", "[]".repeat(MANY)))),
+        ("levels of nesting", cast(format!("INT{}", "[]".repeat(60)))),
         ("chained", format!("FROM t{}", " |> WHERE a > 0".repeat(MANY))),
         ("levels of nesting", select(nest(MANY, "(", "a", ")"))),
         ("levels of nesting", select(nest(MANY, "CASE WHEN a > 0 THEN ", "a", " END"))),
@@ -100,15 +100,21 @@ async fn views_count_as_what_is_behind_them() {
     assert_too_large(&ctx, &chain(30, " UNION ALL ", |_| "SELECT * FROM v".into()), "tables").await;
 }
 
-/// On a test's thread, whose stack is that of a tokio worker.
-#[tokio::test]
-async fn statements_near_the_limits_run() {
+#[test]
+fn statements_near_the_limits_run_on_the_stack_that_the_manual_asks_for() {
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime.thread_stack_size(8 << 20).build().unwrap();
+    runtime.block_on(runtime.spawn(run_statements_near_the_limits())).unwrap();
+}
+
+async fn run_statements_near_the_limits() {
     let ctx = cached().await;
     let list = |count| chain(count, ", ", |n| format!("-{n} + 1"));
     let cases = chain(1200, " ", |n| format!("WHEN a = {n} THEN {n}"));
     for (sql, answer) in [
         (ors(990), "1"),
         (sum(990), "990"),
+        (format!("SELECT a{} FROM t", "::bigint".repeat(990)), "1"),
         (unions(300), "300"),
         (joins(60), "1"),
         (steps(60, "SELECT a + 1 AS a FROM $ WHERE a > 0"), "61"),

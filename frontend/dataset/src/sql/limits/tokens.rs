@@ -38,7 +38,7 @@ pub(in crate::sql) fn check_tokens(
     let mut groups = Groups::default();
     while parser.peek_token_ref().token != Token::EOF {
         groups.read(&parser)?;
-        nesting.check(groups.inner.len())?;
+        nesting.check(groups.inner.len().max(groups.dimensions))?;
         COSTLY_NESTING.check(groups.inner.iter().filter(|group| group.is_costly).count())?;
         parser.advance_token();
     }
@@ -51,6 +51,8 @@ pub(in crate::sql) fn check_tokens(
 struct Groups {
     outermost: Group,
     inner: Vec<Group>,
+    /// The square brackets in a row, as in `INT[][]`.
+    dimensions: usize,
 }
 
 #[derive(Default)]
@@ -90,6 +92,7 @@ impl Groups {
                 );
             }
             (Token::LBracket | Token::LBrace, _) => {
+                self.dimensions = if *last == Token::RBracket { self.dimensions + 1 } else { 1 };
                 self.innermost().link(parser.get_next_precedence()?);
                 self.open(Kind::Brackets, false);
             }
