@@ -54,6 +54,16 @@ pub enum CacheError {
     /// A temporary view over files does not say where they are.
     #[error("the temporary view '{0}' needs OPTIONS (path '...')")]
     NoPath(String),
+    /// The statement is past one of the limits on its size and nesting.
+    #[error("the statement has more than {most} {of}; {instead}")]
+    TooLarge {
+        /// The limit.
+        most: usize,
+        /// What it counts.
+        of: &'static str,
+        /// How to keep within it.
+        instead: &'static str,
+    },
     /// An eager fill failed, and nothing was cached.
     #[error("cannot cache '{name}'{}: {source}", read_from(paths))]
     Fill {

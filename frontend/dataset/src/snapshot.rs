@@ -11,7 +11,7 @@ mod source;
 mod store;
 mod write;
 
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use charcloth_storage_columnar::{ColumnarFormat, Summary};
 use charcloth_storage_core::{BlockReader, StorageLevel};
@@ -49,7 +49,8 @@ pub(crate) struct Snapshot {
     source: Option<RepeatableSource>,
     shortage: Shortage,
     /// What executors are told of it, once one has been.
-    details: OnceLock<bytes::Bytes>,
+    #[cfg(feature = "cluster")]
+    details: std::sync::OnceLock<bytes::Bytes>,
 }
 
 impl Snapshot {
@@ -68,7 +69,8 @@ impl Snapshot {
             summary,
             layout,
             source,
-            details: OnceLock::new(),
+            #[cfg(feature = "cluster")]
+            details: Default::default(),
         })
     }
 
@@ -87,7 +89,7 @@ impl Snapshot {
     pub fn is_absent(&self) -> bool {
         let has_rows = |(partition, summary): (usize, &Option<Summary>)| {
             summary.as_ref().is_some_and(|summary| summary.rows() > 0)
-                && !self.store.copies(partition).is_empty()
+                && self.store.has(partition)
         };
         self.source.is_some()
             && !self.partitions.iter().enumerate().any(has_rows)
@@ -96,9 +98,7 @@ impl Snapshot {
 
     /// The partitions that have no block now.
     pub fn missing(&self) -> Vec<usize> {
-        (0..self.partitions.len())
-            .filter(|&partition| self.store.copies(partition).is_empty())
-            .collect()
+        (0..self.partitions.len()).filter(|&partition| !self.store.has(partition)).collect()
     }
 
     pub fn usage(&self) -> Usage {

@@ -2,6 +2,7 @@
 
 mod ignored;
 mod letter_case;
+mod limits;
 mod parser;
 mod view;
 mod walk;
@@ -12,6 +13,7 @@ use datafusion::logical_expr::{DdlStatement, LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion::sql::parser as their;
 
+pub use self::limits::MAX_STATEMENT_BYTES;
 use self::parser::{Command, Statement};
 pub(crate) use self::walk::walk;
 use crate::catalog::Table;
@@ -103,12 +105,14 @@ async fn plan(
     sql: &str,
     state: &SessionState,
 ) -> Result<LogicalPlan> {
+    limits::check_tables(&mut statement)?;
     ignored::refuse(&mut statement, state)?;
     letter_case::find_columns(&mut statement, sql, state).await?;
     if let their::Statement::CopyTo(copy) = &mut statement {
         charcloth_files::follow_extension(copy);
     }
-    guard::statement_to_plan(statement, state).await
+    let plan = guard::statement_to_plan(statement, state).await?;
+    limits::check_plan(&plan).map(|()| plan)
 }
 
 async fn define(

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, ErrorKind, Write};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
@@ -53,6 +54,10 @@ impl BlockStore for LimitedStore {
 
     fn open(&self, id: &BlockId) -> io::Result<Box<dyn BlockFile>> {
         self.inner.open(id)
+    }
+
+    fn local_path(&self, id: &BlockId) -> Option<PathBuf> {
+        self.inner.local_path(id)
     }
 
     fn remove(&self, id: &BlockId) -> io::Result<()> {

@@ -14,7 +14,7 @@ mod tiers;
 
 pub use block_store::{BlockFile, BlockStore};
 pub use folders::DiskBlockManager;
-pub(crate) use format::{Create, DiskBlock, DiskReader, DiskWriter};
+pub(crate) use format::{Create, DiskBlock, DiskReader, DiskWriter, Layout};
 pub use limit::LimitedStore;
 pub use local_dirs::resolve_local_dirs;
 pub use objects::ObjectBlockStore;

@@ -44,6 +44,10 @@ impl BlockStore for DiskStore {
         Ok(Box::new(File::open(&path).map_err(naming(&path))?))
     }
 
+    fn local_path(&self, id: &BlockId) -> Option<PathBuf> {
+        Some(self.folders.path(id))
+    }
+
     fn remove(&self, id: &BlockId) -> io::Result<()> {
         self.folders.remove_file(id)
     }

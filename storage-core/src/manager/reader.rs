@@ -10,7 +10,7 @@ use super::block::Block;
 use super::content::Content;
 use super::evictable::Evictable;
 use crate::chunk::Wanted;
-use crate::transfer::Origin;
+use crate::transfer::{HostFile, Origin};
 use crate::{BlockCodec, BlockId, Chunk, ReadGuard, Result, ShipmentHeader, StorageError};
 
 /// Where a lookup found a block.
@@ -123,7 +123,18 @@ impl BlockReader {
 
     pub(super) fn header(&self, chunks: usize) -> ShipmentHeader {
         let origin = *self.block.origin.get_or_init(Origin::unique);
-        ShipmentHeader { id: self.id().clone(), level: self.block.level, origin, chunks }
+        ShipmentHeader {
+            id: self.id().clone(),
+            level: self.block.level,
+            origin,
+            chunks,
+            file: None,
+        }
+    }
+
+    /// `None` if the block is being read from memory.
+    pub(super) fn host_file(&self) -> Option<HostFile> {
+        matches!(self.content, Content::Disk(_)).then(|| self.block.host_file())?
     }
 
     /// Whether the block has been discarded for good, and not just moved to another node.

@@ -4,6 +4,7 @@
 //! place of cached partitions that can be computed again. A partition takes nobody's place.
 
 use std::io::{self, ErrorKind, Write};
+use std::path::PathBuf;
 use std::sync::{Arc, Weak};
 
 use super::block::Block;
@@ -26,6 +27,10 @@ impl BlockStore for Reclaiming<Arc<dyn BlockStore>> {
 
     fn open(&self, id: &BlockId) -> io::Result<Box<dyn BlockFile>> {
         self.inner.open(id)
+    }
+
+    fn local_path(&self, id: &BlockId) -> Option<PathBuf> {
+        self.inner.local_path(id)
     }
 
     fn remove(&self, id: &BlockId) -> io::Result<()> {

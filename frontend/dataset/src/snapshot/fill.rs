@@ -14,6 +14,7 @@ use datafusion::physical_plan::ExecutionPlanProperties;
 use super::{Layout, RepeatableSource, Snapshot, Store, level_for};
 use crate::error::{CacheError, columnar_error};
 use crate::executors::Executors;
+use crate::progress::RunningFills;
 
 #[derive(Clone)]
 pub(crate) struct FillOptions {
@@ -27,6 +28,7 @@ pub(crate) struct FillOptions {
     pub encodings: Vec<Arc<dyn ColumnEncoding>>,
     pub entry: Reference,
     pub executors: Option<Arc<dyn Executors>>,
+    pub running: Arc<RunningFills>,
 }
 
 impl Snapshot {
@@ -75,6 +77,7 @@ impl Snapshot {
 
         let context = state.task_ctx();
         let plan = source.as_ref().map_or(plan, |source| Arc::clone(&source.plan));
+        let _running = options.running.begin(&plan);
         let all = (0..plan.output_partitioning().partition_count()).collect();
         let partitions = store.write_plan(plan, all, source.is_some(), context).await?;
         Ok(Self::new(store, partitions, layout, source))

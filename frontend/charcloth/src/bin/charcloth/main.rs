@@ -3,7 +3,10 @@
 mod arguments;
 mod failure;
 mod input;
+mod mistake;
 mod output;
+mod progress;
+mod prompt;
 mod script;
 mod shell;
 mod signals;
@@ -55,9 +58,9 @@ fn sql(arguments: &SqlArguments) -> Result<(), Failure> {
         .build()?;
     let signals = Signals::catch()?;
     let ctx = runtime.block_on(arguments.context_builder().build())?;
-    signals.stop_on_arrival(ctx.clone());
+    let interrupts = signals.stop_on_arrival(ctx.clone());
 
-    let shell = Shell::new(ctx.clone(), runtime.handle().clone(), arguments);
+    let shell = Shell::new(ctx.clone(), runtime.handle().clone(), interrupts, arguments);
     let outcome = runtime
         .block_on(arguments.tables.register(&ctx))
         .and_then(|()| run_input(&shell, arguments));
@@ -77,7 +80,7 @@ fn run_input(shell: &Shell, arguments: &SqlArguments) -> Result<(), Failure> {
             let file = std::fs::File::open(path).map(io::BufReader::new);
             input::run_script(shell, &path.to_string_lossy(), file)
         }
-        _ if io::stdin().is_terminal() => input::run_prompt(shell),
+        _ if io::stdin().is_terminal() => prompt::run(shell),
         _ => input::run_script(shell, "standard input", Ok(io::stdin().lock())),
     }
 }
