@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use arrow::array::ArrayRef;
 use arrow::compute::kernels::cmp;
 use serde::{Deserialize, Serialize};
@@ -26,6 +28,8 @@ pub struct ColumnSummary {
     pub statistics: Statistics,
     /// About how many bytes they take as Arrow arrays.
     pub decoded_size: usize,
+    /// The bytes that they take in each [encoding](Column::encoding).
+    pub encodings: BTreeMap<String, usize>,
     /// The sum over chunks of the entries that its codes stand for, or of the rows where it has none.
     pub entries: usize,
     /// The sum over chunks of the most distinct values that each can hold.
@@ -60,6 +64,9 @@ impl Summary {
         for (column, other) in self.columns.iter_mut().zip(&other.columns) {
             column.statistics = column.statistics.merge(&other.statistics);
             column.decoded_size += other.decoded_size;
+            for (encoding, bytes) in &other.encodings {
+                *column.encodings.entry(encoding.clone()).or_default() += bytes;
+            }
             column.entries += other.entries;
             column.distinct += other.distinct;
             column.compared_pairs += other.compared_pairs;
@@ -83,6 +90,7 @@ impl Summary {
                 equal_pairs: equal.map_or(0, |equal| equal.true_count()),
                 statistics: column.statistics().clone(),
                 decoded_size: decoded_size(array),
+                encodings: [(column.encoding().to_owned(), column.memory_size())].into(),
                 entries: span.unwrap_or(chunk.rows()),
                 distinct: [runs, span].into_iter().flatten().fold(chunk.rows(), usize::min),
             }

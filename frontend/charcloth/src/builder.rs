@@ -28,6 +28,7 @@ use crate::{Context, Result, session};
 #[derive(Default)]
 #[must_use]
 pub struct ContextBuilder {
+    defaults: Vec<(String, String)>,
     files: Vec<PathBuf>,
     settings: Vec<(String, String)>,
     blocks: BlockManagerBuilder,
@@ -87,6 +88,12 @@ impl ContextBuilder {
     /// Gives a `spark.`, `charcloth.` or `datafusion.` setting.
     pub fn set(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         self.settings.push((key.into(), value.into()));
+        self
+    }
+
+    /// Gives a setting another default, which files and [`set`](Self::set) override.
+    pub fn set_default(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.defaults.push((key.into(), value.into()));
         self
     }
 
@@ -170,7 +177,7 @@ impl ContextBuilder {
 
     /// Makes a context with a new session, whose queries share the budget with the cache.
     pub async fn build(self) -> Result<Context> {
-        self.start(None).await
+        self.start(None).await?.serving()
     }
 
     /// Makes a context around a session that you already have.
@@ -178,7 +185,7 @@ impl ContextBuilder {
     /// The session keeps its tables, functions, settings and memory pool. It is changed in place,
     /// so its clones use the cache too, for as long as the context lives.
     pub async fn attach(self, session: SessionContext) -> Result<Context> {
-        self.start(Some(session)).await
+        self.start(Some(session)).await?.serving()
     }
 
     #[cfg(not(feature = "cluster"))]
@@ -188,9 +195,9 @@ impl ContextBuilder {
         self.assemble(given, blocks, attached).await.map(Context::of)
     }
 
-    /// The settings of the files, and then those given in code.
+    /// The defaults, the settings of the files, and then those given in code.
     pub(crate) fn pairs(&self) -> Result<Vec<(String, String)>> {
-        let mut pairs = Vec::new();
+        let mut pairs = self.defaults.clone();
         for file in &self.files {
             pairs.extend(properties::read(file)?);
         }
@@ -244,15 +251,18 @@ impl ContextBuilder {
             .broadcast_settings(settings.broadcast)
             .object_stores(Arc::new(SessionStores::of(&session)))
             .build(blocks.clone(), cleaner.clone())?;
+        cache.record_in(rdds.journal().clone());
         session::install(&session, &cache);
         Ok(Parts {
+            #[cfg(feature = "ui")]
+            ui: Default::default(),
             session,
             blocks,
             cache,
             cleaner,
             rdds,
             builders: self.builders,
-            settings: LiveSettings::new(settings, keys),
+            settings: Arc::new(LiveSettings::new(settings, keys)),
             spill_folders,
             #[cfg(feature = "cluster")]
             driver: None,

@@ -25,13 +25,16 @@ use crate::{ContextBuilder, StorageLevel};
 pub struct Context(pub(crate) Arc<Parts>);
 
 pub(crate) struct Parts {
+    /// First, so that it has let go of the other parts when they are dropped.
+    #[cfg(feature = "ui")]
+    pub ui: parking_lot::Mutex<Option<crate::ui::Server>>,
     pub session: SessionContext,
     pub blocks: Arc<BlockManager>,
     pub cache: Arc<CacheManager>,
     pub cleaner: Arc<ContextCleaner>,
     pub rdds: RddContext,
     pub builders: Builders<Context>,
-    pub settings: LiveSettings,
+    pub settings: Arc<LiveSettings>,
     /// Where queries spill. None for an attached session, whose folders are its owner's.
     pub spill_folders: Vec<PathBuf>,
     #[cfg(feature = "cluster")]
@@ -49,6 +52,13 @@ impl Context {
         Self(Arc::new(parts))
     }
 
+    /// Starts what only a driver serves.
+    pub(crate) fn serving(self) -> crate::Result<Self> {
+        #[cfg(feature = "ui")]
+        self.start_ui()?;
+        Ok(self)
+    }
+
     /// Starts from the default settings and plug-ins.
     pub fn builder() -> ContextBuilder {
         ContextBuilder::default()
@@ -64,10 +74,11 @@ impl Context {
     /// As in DataFusion, a query or a write runs when the frame is collected, and any other
     /// statement has taken effect on return.
     pub async fn sql(&self, sql: &str) -> Result<DataFrame> {
-        match Statement::parse(sql) {
-            Some(statement) => Ok(self.0.settings.run(self, statement).await?),
-            None => self.0.cache.sql(self, sql).await,
-        }
+        let frame = match Statement::parse(sql) {
+            Some(statement) => self.0.settings.run(self, statement).await?,
+            None => self.0.cache.sql(self, sql).await?,
+        };
+        self.0.cache.titled(frame, sql)
     }
 
     /// Changes a setting, as `SET key=value` does.
@@ -124,6 +135,8 @@ impl Context {
     /// Removes every block, checkpoint and spill file now, for a process that will exit without
     /// dropping the context. Queries and jobs that need them fail from then on, and executors exit.
     pub fn stop(&self) {
+        #[cfg(feature = "ui")]
+        self.stop_ui();
         #[cfg(feature = "cluster")]
         self.0.driver.iter().for_each(crate::member::Driver::stop);
         self.0.rdds.stop();

@@ -72,6 +72,18 @@ pub enum Error {
     #[cfg(feature = "cluster")]
     #[error(transparent)]
     Cluster(Box<crate::cluster::ClusterError>),
+    /// The status page could not be served.
+    #[cfg(feature = "ui")]
+    #[error(
+        "cannot serve the status page on 127.0.0.1 from port {port} on: {source}; give another \
+         spark.ui.port, or spark.ui.enabled=false"
+    )]
+    StatusPage {
+        /// The first port that was tried.
+        port: u16,
+        /// The system's reason.
+        source: io::Error,
+    },
     /// The block manager could not start.
     #[error(transparent)]
     Storage(#[from] storage::StorageError),

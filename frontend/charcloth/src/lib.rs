@@ -29,8 +29,8 @@
 //! ```
 //!
 //! [`ContextBuilder`] takes settings and plug-ins, and [`Context::attach`] adds caching to a session
-//! that you already have. The feature `cluster` lets it run on executors, and `cli` builds the
-//! `charcloth` command. Both are on by default, and a library can leave them out.
+//! that you already have. The feature `cluster` lets it run on executors, `ui` serves a status page,
+//! and `cli` builds the `charcloth` command. All are on by default, and a library can leave them out.
 
 mod bridge;
 mod builder;
@@ -42,12 +42,15 @@ mod memory_pool;
 mod rdds;
 mod session;
 mod settings;
+#[cfg(feature = "ui")]
+mod ui;
 
 pub use charcloth_broadcast as broadcast;
 pub use charcloth_cleaner as cleaner;
 #[cfg(feature = "cluster")]
 pub use charcloth_cluster as cluster;
 pub use charcloth_dataset as dataset;
+pub use charcloth_journal as journal;
 pub use charcloth_rdd as rdd;
 pub use charcloth_storage_columnar as columnar;
 pub use charcloth_storage_core as storage;

@@ -6,6 +6,8 @@ pub(crate) mod given;
 pub(crate) mod live;
 pub(crate) mod properties;
 pub(crate) mod statement;
+#[cfg(feature = "ui")]
+pub(crate) mod ui;
 mod value;
 
 use std::collections::HashSet;
@@ -35,6 +37,8 @@ pub(crate) struct Settings {
     pub broadcast: BroadcastSettings,
     #[cfg(feature = "cluster")]
     pub cluster: cluster::Settings,
+    #[cfg(feature = "ui")]
+    pub ui: ui::Settings,
     pub memory: Size,
     /// `None` until it is given, because its default follows `memory`.
     off_heap: Option<Size>,
@@ -52,6 +56,8 @@ impl Default for Settings {
             broadcast: BroadcastSettings::default(),
             #[cfg(feature = "cluster")]
             cluster: cluster::Settings::default(),
+            #[cfg(feature = "ui")]
+            ui: ui::Settings::default(),
             // The rest is for off-heap blocks, batches in flight, and the system's file cache.
             memory: Size(available_memory() / MIB * 3 / 5 * MIB),
             off_heap: None,
@@ -88,6 +94,8 @@ pub(crate) struct Setting {
 
 pub(crate) fn all() -> impl Iterator<Item = &'static Setting> {
     let all = SETTINGS.iter();
+    #[cfg(feature = "ui")]
+    let all = all.chain(ui::SETTINGS);
     #[cfg(feature = "cluster")]
     let all = all.chain(cluster::SETTINGS);
     all

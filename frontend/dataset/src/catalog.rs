@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use charcloth_journal::Cause;
 use charcloth_storage_core::StorageLevel;
 use datafusion::catalog::TableProvider;
 use datafusion::common::{ResolvedTableReference, TableReference};
@@ -113,7 +114,10 @@ impl CacheManager {
         name: &TableReference,
         state: &SessionState,
     ) -> Result<()> {
-        match self.snapshot(entry, level, state).await {
+        *entry.coming_name.lock() = Some(name.to_string());
+        let filled = self.snapshot(entry, level, state).await;
+        *entry.coming_name.lock() = None;
+        match filled {
             Ok(_) => Ok(()),
             Err(error) if CacheError::is_fatal(&error) => Err(error),
             Err(source) => {
@@ -136,7 +140,7 @@ impl CacheManager {
         forget_file_metadata(state.runtime_env());
         let own = self.find(table.plan()?, state)?.map(|entry| entry.id);
         let source = Source::new(&provider_as_source(Arc::clone(&table.provider)));
-        self.registry.reset(|entry| {
+        self.registry.reset(Cause::Refreshed, |entry| {
             own == Some(entry.id)
                 || entry.key.sources.contains(&source)
                 || entry.claims.mention(&table.provider)
@@ -149,7 +153,7 @@ impl CacheManager {
         let root = ListingTableUrl::parse(path)?;
         let store = state.runtime_env().object_store(&root)?;
         forget_file_metadata(state.runtime_env());
-        let reset = self.registry.reset(|entry| {
+        let reset = self.registry.reset(Cause::Refreshed, |entry| {
             let mut paths = entry.key.sources.iter().flat_map(Source::paths);
             paths.any(|path| lies_within(path, &root))
         });

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 
 use charcloth_cleaner::{Cleaned, ContextCleaner, Reference};
+use charcloth_journal::{CacheHistory, Cause};
 use charcloth_storage_core::StorageLevel;
 use parking_lot::Mutex;
 
@@ -21,6 +22,9 @@ pub(crate) struct Entry {
     pub reference: Reference,
     /// Held for the whole of a fill.
     pub filling: tokio::sync::Mutex<()>,
+    /// Set while `CACHE TABLE` fills it, which claims it only if that succeeds.
+    pub coming_name: Mutex<Option<String>>,
+    pub history: CacheHistory,
     state: Mutex<State>,
     hits: AtomicU64,
     used: AtomicBool,
@@ -33,6 +37,8 @@ struct State {
     epoch: u64,
     /// The cached DataFrames that it was built on, kept for its first fill.
     ancestors: Vec<Arc<Entry>>,
+    /// Why the next fill is needed, if there has been one before.
+    outdated: Option<Cause>,
     removed: bool,
 }
 
@@ -52,7 +58,16 @@ impl Entry {
             // Its blocks free themselves as they are dropped, which leaves only the news to tell.
             reference: cleaner.register(Cleaned::Dataset(id), async { Ok(()) }),
             filling: tokio::sync::Mutex::new(()),
-            state: Mutex::new(State { level, filled: None, epoch: 0, ancestors, removed: false }),
+            coming_name: Mutex::default(),
+            history: CacheHistory::default(),
+            state: Mutex::new(State {
+                level,
+                filled: None,
+                epoch: 0,
+                ancestors,
+                outdated: None,
+                removed: false,
+            }),
             hits: AtomicU64::new(0),
             used: AtomicBool::new(false),
         }
@@ -60,7 +75,8 @@ impl Entry {
 
     /// The names that it was cached by, or else one made from its id.
     pub fn name(&self) -> String {
-        self.claims.names().unwrap_or_else(|| format!("dataframe_{}", self.id))
+        let name = self.claims.names().or_else(|| self.coming_name.lock().clone());
+        name.unwrap_or_else(|| format!("dataframe_{}", self.id))
     }
 
     /// DataFusion takes scans of one name for equal, so each entry has its own.
@@ -110,10 +126,21 @@ impl Entry {
 
     /// Empties it and disowns any running fill. The caller drops the rows, outside its locks.
     #[must_use]
-    pub fn reset(&self) -> Option<Arc<Filled>> {
+    pub fn reset(&self, cause: Cause) -> Option<Arc<Filled>> {
         let mut state = self.state.lock();
         state.epoch += 1;
-        state.filled.take()
+        state.filled.take().inspect(|_| state.outdated = Some(cause))
+    }
+
+    /// Says why its rows will not do.
+    pub fn outdate(&self, cause: Cause) {
+        self.state.lock().outdated = Some(cause);
+    }
+
+    /// Notes that a fill has computed so many partitions, which is news unless it was the first.
+    pub fn count_fill(&self, partitions: u64) {
+        let cause = self.state.lock().outdated.take();
+        cause.inspect(|cause| self.history.record(self.name(), *cause, partitions));
     }
 
     /// Ends it for good, though plans may still hold it.

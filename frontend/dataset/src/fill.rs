@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use charcloth_journal::Cause;
 use charcloth_storage_core::StorageLevel;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::SessionState;
@@ -13,6 +14,7 @@ use crate::entry::Entry;
 use crate::error::CacheError;
 use crate::manager::CacheManager;
 use crate::plan::Lineage;
+use crate::record::Job;
 use crate::session::Purpose;
 use crate::settings::Semantics;
 use crate::snapshot::{FillOptions, Snapshot};
@@ -83,6 +85,7 @@ impl CacheManager {
             None => self.fill(entry, level, state).await?,
         };
         let snapshot = Arc::clone(&filled.snapshot);
+        snapshot.note_holders(&entry.history);
         entry.store(filled, epoch);
         Ok(snapshot)
     }
@@ -96,11 +99,12 @@ impl CacheManager {
         let Some(filled) = entry.filled() else {
             return Ok(None);
         };
-        if self.is_stale(entry, &filled, state).await? {
+        if let Some(cause) = self.why_stale(entry, &filled, state).await? {
+            entry.outdate(cause);
             return Ok(None);
         }
         if !entry.key.is_volatile {
-            return Ok(filled.snapshot.restore(state).await?.then_some(filled));
+            return Ok(restore(entry, &filled.snapshot, state).await?.then_some(filled));
         }
         if filled.is_partial() {
             return Err(CacheError::SnapshotLost(entry.name()).into());
@@ -108,11 +112,16 @@ impl CacheManager {
         Ok(Some(filled))
     }
 
-    async fn is_stale(&self, entry: &Entry, filled: &Filled, state: &SessionState) -> Result<bool> {
+    async fn why_stale(
+        &self,
+        entry: &Entry,
+        filled: &Filled,
+        state: &SessionState,
+    ) -> Result<Option<Cause>> {
         let (key, origin) = (&entry.key, &filled.origin);
         let follows_settings = key.table().is_none() && !key.is_volatile;
         if follows_settings && origin.semantics != Semantics::of(state) {
-            return Ok(true);
+            return Ok(Some(Cause::SettingsChanged));
         }
         // However relaxed the setting, old rows must not be mixed with new ones: neither by
         // recomputing some blocks, nor by filling another entry that then records new files.
@@ -123,11 +132,11 @@ impl CacheManager {
             || filled.is_partial();
         if is_due {
             if self.version(&key.sources, state).await? != origin.files {
-                return Ok(true);
+                return Ok(Some(Cause::SourceChanged));
             }
             *origin.checked.lock() = now;
         }
-        Ok(false)
+        Ok(None)
     }
 
     /// Whether what has failed so many times lost an executor's blocks, and may be planned anew.
@@ -165,17 +174,39 @@ impl CacheManager {
             entry: entry.reference.clone(),
             executors: self.executors.get().cloned(),
         };
-        let (state, plan) = (Purpose::lineage(state), Lineage::of(key));
+        let (mut state, plan) = (Purpose::lineage(state), Lineage::of(key));
+        let job = Job::of_fill(entry, level, self, &mut state);
         let schema = Arc::clone(key.stored_schema.inner());
         let fill = || Snapshot::fill(&state, &plan, schema.clone(), &self.blocks, options.clone());
         let mut attempts = 1;
-        loop {
+        let outcome = loop {
             match fill().await {
                 Err(error) if self.may_try_again(&error, attempts) => attempts += 1,
-                snapshot => return Ok(Filled { snapshot: snapshot?, level, origin }),
+                outcome => break outcome,
             }
-        }
+        };
+        job.recorder.end(&outcome);
+        let snapshot = outcome?;
+        entry.count_fill(snapshot.computed_beyond(options.earlier.as_deref()));
+        Ok(Filled { snapshot, level, origin })
     }
+}
+
+/// [`Snapshot::restore`], which is recorded. A partition that it leaves out counts too, because the
+/// query then reads that from the source.
+async fn restore(entry: &Entry, snapshot: &Snapshot, state: &SessionState) -> Result<bool> {
+    let gaps = snapshot.gaps(&entry.history);
+    let is_kept = snapshot.restore(state).await?;
+    match gaps.first_key_value() {
+        Some((&cause, _)) if !is_kept => entry.outdate(cause),
+        Some(_) => {
+            gaps.iter()
+                .for_each(|(cause, count)| entry.history.record(entry.name(), *cause, *count));
+            snapshot.note_holders(&entry.history);
+        }
+        None => {}
+    }
+    Ok(is_kept)
 }
 
 /// The same rows at another level, or `None` if some are missing and can be computed again.

@@ -16,6 +16,7 @@
 mod catalog;
 mod claim;
 mod dataframe;
+mod details;
 mod entry;
 mod error;
 mod executors;
@@ -28,6 +29,7 @@ mod parquet_nan;
 mod pin;
 mod plan;
 mod planner;
+mod record;
 mod registry;
 #[cfg(feature = "cluster")]
 mod remote;
@@ -38,11 +40,13 @@ mod settings;
 mod snapshot;
 mod source;
 mod sql;
+mod steps;
 mod tap;
 mod version;
 mod write;
 
 pub use dataframe::DataFrameCacheExt;
+pub use details::{CacheDetails, ColumnDetails};
 pub use error::CacheError;
 pub use info::CacheInfo;
 pub use manager::CacheManager;

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::{Arc, OnceLock};
 
 use charcloth_cleaner::ContextCleaner;
+use charcloth_journal::Journal;
 use charcloth_storage_columnar::ColumnEncoding;
 use charcloth_storage_core::{BlockManager, StorageLevel};
 use datafusion::error::Result;
@@ -28,6 +29,7 @@ pub struct CacheManager {
     pub(crate) encodings: Vec<Arc<dyn ColumnEncoding>>,
     /// Set on a cluster's driver.
     pub(crate) executors: OnceLock<Arc<dyn Executors>>,
+    pub(crate) journal: OnceLock<Arc<Journal>>,
     pub(crate) registry: Registry,
     pub(crate) watchers: RwLock<Vec<Watcher>>,
     settings: RwLock<CacheSettings>,
@@ -49,6 +51,7 @@ impl CacheManager {
             cleaner,
             encodings,
             executors: OnceLock::new(),
+            journal: OnceLock::new(),
             registry: Registry::default(),
             watchers: RwLock::default(),
             settings: RwLock::new(settings),

@@ -13,6 +13,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use crate::manager::CacheManager;
 use crate::pin::{entries_read_by, pin};
 use crate::plan::for_each_node;
+use crate::record::Job;
 use crate::replan::Replan;
 use crate::session::{Purpose, whole};
 use crate::tap::Role;
@@ -36,8 +37,11 @@ impl QueryPlanner for CachePlanner {
         let (Some(manager), Some(state)) = (self.manager.upgrade(), state) else {
             return self.inner.create_physical_plan(plan, session).await;
         };
-        let physical = self.plan(plan, &manager, state).await?;
-        Replan::over(physical, (plan, state), self, &manager)
+        let job = Job::of_plan(plan, &manager, state);
+        let physical = self.plan(plan, &manager, state, &job).await;
+        job.follow(
+            physical.and_then(|physical| Replan::over(physical, (plan, state), self, &manager)),
+        )
     }
 }
 
@@ -47,6 +51,7 @@ impl CachePlanner {
         plan: &LogicalPlan,
         manager: &CacheManager,
         state: &SessionState,
+        job: &Job,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let is_explain = matches!(plan, LogicalPlan::Explain(_));
         let explaining = is_explain.then(|| Purpose::explain(state));
@@ -57,6 +62,7 @@ impl CachePlanner {
         let entries = entries_read_by(plan)?;
         let pinned = pin(plan, &entries, manager, whole(state).as_deref().unwrap_or(state)).await?;
         let plan = pinned.as_ref().unwrap_or(plan);
+        job.describe(plan);
         let lenient = entries.iter().any(|e| e.key.is_widened).then(|| allow_widening(state));
         let state = lenient.as_deref().unwrap_or(state);
 

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
+use charcloth_journal::Cause;
 use datafusion::error::Result;
 use parking_lot::Mutex;
 
@@ -63,11 +64,11 @@ impl Registry {
     ///
     /// It is one step to a fill, which must list the entries to read any: so none refills from
     /// an ancestor that is about to be reset.
-    pub fn reset(&self, is_stale: impl Fn(&Entry) -> bool) -> usize {
+    pub fn reset(&self, cause: Cause, is_stale: impl Fn(&Entry) -> bool) -> usize {
         let records = self.records.lock();
         let entries = live(&records);
         let stale = entries.iter().filter(|entry| is_stale(entry));
-        let rows: Vec<_> = stale.map(|entry| entry.reset()).collect();
+        let rows: Vec<_> = stale.map(|entry| entry.reset(cause)).collect();
         drop(records);
         rows.len()
     }

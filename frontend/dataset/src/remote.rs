@@ -125,6 +125,7 @@ impl Operators for CacheOperators {
         }
         match node.downcast_ref::<TapExec>().map(|tap| &tap.role) {
             Some(tap::Role::Reset(_) | tap::Role::Replan(_) | tap::Role::Fence) => None,
+            Some(tap::Role::Record(_)) => None,
             Some(_) => Some(Role::Step),
             None => node.is::<CacheScanExec>().then_some(Role::Source),
         }

@@ -15,6 +15,7 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 
 use crate::manager::CacheManager;
 use crate::planner::CachePlanner;
+use crate::record::Job;
 use crate::scan::CacheScanExec;
 use crate::session::Purpose;
 use crate::tap::Role;
@@ -77,7 +78,8 @@ impl Replan {
             match (batches.next().await, self.planner.manager.upgrade()) {
                 (Some(Err(error)), Some(manager)) if manager.may_try_again(&error, attempts) => {
                     tracing::warn!("{error}; the query is run again");
-                    let plan = self.planner.plan(&self.query, &manager, &self.state).await?;
+                    let job = Job::default();
+                    let plan = self.planner.plan(&self.query, &manager, &self.state, &job).await?;
                     batches = execute_stream(plan, Arc::clone(&context))?;
                     attempts += 1;
                 }

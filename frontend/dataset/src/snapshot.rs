@@ -2,6 +2,7 @@
 
 #[cfg(feature = "cluster")]
 mod description;
+mod gaps;
 mod layout;
 mod sample;
 mod source;

@@ -14,6 +14,7 @@ use datafusion::physical_plan::{
 
 use crate::guard::without_constants;
 use crate::join::{KeyColumn, collect_keys, sift_rows};
+use crate::record::Running;
 use crate::replan::Replan;
 use crate::snapshot::check_files;
 use crate::write::Writes;
@@ -45,6 +46,8 @@ pub(crate) enum Role {
     CheckFiles,
     /// Plans a query anew if an executor takes cached rows with it.
     Replan(Arc<Replan>),
+    /// Tells the journal when a query has ended.
+    Record(Arc<Running>),
 }
 
 impl Role {
@@ -79,6 +82,7 @@ impl DisplayAs for TapExec {
             | Role::Fence
             | Role::HideConstants
             | Role::CheckFiles
+            | Role::Record(_)
             | Role::Replan(_) => String::new(),
         };
         match format {
@@ -100,6 +104,7 @@ impl ExecutionPlan for TapExec {
             Role::Sift(_) => "SiftExec",
             Role::CheckFiles => "CheckFilesExec",
             Role::Replan(_) => "ReplanExec",
+            Role::Record(_) => "RecordJobExec",
         }
     }
 
@@ -171,6 +176,7 @@ impl ExecutionPlan for TapExec {
             Role::Sift(column) => Ok(sift_rows(batches()?, column.clone())),
             Role::CheckFiles => check_files(&self.input, partition, &context),
             Role::Replan(replan) => Ok(replan.watch(batches()?, context.clone())),
+            Role::Record(query) => query.watch(batches()),
         }
     }
 }

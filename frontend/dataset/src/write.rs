@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::{Arc, Weak};
 use std::task::{Poll, ready};
 
+use charcloth_journal::Cause;
 use datafusion::datasource::listing::ListingTableUrl;
 use datafusion::error::Result;
 use datafusion::execution::SendableRecordBatchStream;
@@ -88,7 +89,7 @@ impl Writes {
 
     fn reset_dependents(&self) {
         if let Some(manager) = self.manager.upgrade() {
-            manager.registry.reset(|entry| {
+            manager.registry.reset(Cause::SourceChanged, |entry| {
                 let is_changed = entry.key.sources.iter().any(|source| self.changes(source));
                 let only_grows = is_changed && !self.may_rewrite && entry.key.can_grow();
                 if only_grows {

@@ -9,10 +9,12 @@ use charcloth_broadcast::{
     BroadcastFactory, BroadcastManager, BroadcastSettings, TorrentBroadcastFactory,
 };
 use charcloth_cleaner::ContextCleaner;
+use charcloth_journal::Journal;
 use charcloth_storage_core::BlockManager;
 
 use crate::builder::scope;
 use crate::files::{Files, LocalFiles};
+use crate::lineage::Persisted;
 use crate::run::CancelledTasks;
 use crate::shuffle::Budget;
 use crate::store::{Checkpoints, Packer, Postcard, Visibility};
@@ -34,6 +36,8 @@ pub(crate) struct Engine {
     pub cancelled: CancelledTasks,
     pub budget: Budget,
     pub visibility: Visibility,
+    pub persisted: Persisted,
+    pub journal: Arc<Journal>,
     pub checkpoints: Checkpoints,
     pub files: Files,
     pub broadcasts: Arc<BroadcastManager>,
@@ -59,6 +63,11 @@ impl RddContext {
     /// What frees the blocks of dropped handles.
     pub fn cleaner(&self) -> &Arc<ContextCleaner> {
         &self.0.cleaner
+    }
+
+    /// What is told of each job.
+    pub fn journal(&self) -> &Arc<Journal> {
+        &self.0.journal
     }
 
     /// How many partitions are taken to fill the cores.
@@ -190,6 +199,8 @@ impl RddContextBuilder {
             cancelled: CancelledTasks::default(),
             budget: Budget::new(&blocks, &self.settings),
             visibility: Visibility::default(),
+            persisted: Persisted::default(),
+            journal: Arc::default(),
             checkpoints: Checkpoints::default(),
             files: Files::new(self.stores.unwrap_or_else(|| Arc::new(LocalFiles)))?,
             broadcasts: BroadcastManager::new(blocks.clone(), self.broadcast_settings, factory),

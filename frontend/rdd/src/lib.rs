@@ -55,7 +55,7 @@ pub use cluster::{Executors, RemoteStage, RemoteTask};
 pub use context::{RddContext, RddContextBuilder};
 pub use error::{RddError, Result};
 pub use files::ObjectStores;
-pub use lineage::RddInfo;
+pub use lineage::{PersistedRdd, RddInfo};
 pub use partitioner::{Partitioner, Partitioning};
 pub use rdd::Rdd;
 pub use record::{Key, Portable, Record, Storable};

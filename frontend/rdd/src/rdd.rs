@@ -9,7 +9,7 @@ use parking_lot::RwLock;
 use crate::lineage::{AnyRdd, Lineage, Node, Parent};
 use crate::run::Attempt;
 use crate::sink::{Flow, Sink};
-use crate::store::{Cache, Visible};
+use crate::store::{Cache, Tally, Visible};
 use crate::{Job, RddContext, Record};
 
 /// A lazy, immutable collection in partitions, which knows how to compute each of them.
@@ -44,6 +44,10 @@ impl<T: Record> AnyRdd for Typed<T> {
 
     fn visible(&self) -> Option<Arc<Visible>> {
         self.cache.read().as_ref().map(|cache| cache.visible.clone())
+    }
+
+    fn tally(&self) -> Option<Arc<Tally>> {
+        self.cache.read().as_ref().map(|cache| cache.tally.clone())
     }
 }
 

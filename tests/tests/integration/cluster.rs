@@ -10,6 +10,7 @@ mod rdds;
 mod sql;
 mod tls;
 mod trap;
+mod ui;
 
 use std::fs::{self, File};
 use std::path::Path;
@@ -102,7 +103,7 @@ fn count(ctx: &Context, name: &str) -> usize {
 }
 
 /// Waits for what happens in the background. The limit only turns a hang into a failure.
-async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
+pub async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
     let wait = async {
         while !holds().await {
             tokio::time::sleep(Duration::from_millis(20)).await;

@@ -19,3 +19,4 @@ mod settings;
 mod slt;
 mod statements;
 mod support;
+mod ui;

@@ -94,16 +94,6 @@ impl Value for Master {
     }
 }
 
-impl Value for u16 {
-    fn parse(text: &str) -> Result<Self, String> {
-        text.parse().map_err(|_| "a port from 1 to 65535, or 0 for any that is free".to_owned())
-    }
-
-    fn show(&self) -> String {
-        self.to_string()
-    }
-}
-
 /// A time or a count that may be zero.
 struct OrZero<T>(T);
 

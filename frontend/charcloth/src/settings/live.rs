@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, RecordBatch, StringArray};
+use datafusion::config::ConfigEntry;
 use datafusion::error::DataFusionError;
 use datafusion::logical_expr::{self, LogicalPlan, LogicalPlanBuilder, ResetVariable, SetVariable};
 use datafusion::prelude::{DataFrame, SessionContext};
@@ -59,7 +60,7 @@ impl LiveSettings {
         Ok(DataFrame::new(ctx.state(), nothing))
     }
 
-    fn current(&self, cache: &CacheManager) -> Settings {
+    pub fn current(&self, cache: &CacheManager) -> Settings {
         Settings { cache: cache.settings(), ..self.at_start_up.clone() }
     }
 
@@ -93,10 +94,14 @@ pub(crate) async fn set_in_datafusion(
     })
 }
 
-fn datafusion_value(session: &SessionContext, key: &str) -> Result<Option<String>> {
+pub(crate) fn datafusion_entries(session: &SessionContext) -> Vec<ConfigEntry> {
     let mut entries = session.copied_config().options().entries();
     entries.extend(session.runtime_env().config_entries());
-    let entry = entries.into_iter().find(|e| e.key.eq_ignore_ascii_case(key));
+    entries
+}
+
+fn datafusion_value(session: &SessionContext, key: &str) -> Result<Option<String>> {
+    let entry = datafusion_entries(session).into_iter().find(|e| e.key.eq_ignore_ascii_case(key));
     Ok(entry.ok_or_else(|| Error::UnknownSetting(key.to_owned()))?.value)
 }
 

@@ -110,6 +110,16 @@ impl Value for usize {
     }
 }
 
+impl Value for u16 {
+    fn parse(text: &str) -> Result<Self, String> {
+        text.parse().map_err(|_| "a port from 1 to 65535, or 0 for any that is free".to_owned())
+    }
+
+    fn show(&self) -> String {
+        self.to_string()
+    }
+}
+
 impl Value for bool {
     fn parse(text: &str) -> Result<Self, String> {
         (text.to_ascii_lowercase().parse()).map_err(|_| "true or false".to_owned())

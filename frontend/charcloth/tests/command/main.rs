@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod cluster;
+mod ui;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};

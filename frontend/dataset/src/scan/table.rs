@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use charcloth_storage_core::StorageLevel;
 use datafusion::arrow::datatypes::SchemaRef;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::DFSchema;
@@ -31,6 +32,10 @@ impl SnapshotTable {
     /// Without `pruning`, every chunk is read and DataFusion evaluates every filter.
     pub fn new(name: String, snapshot: Arc<Snapshot>, pruning: bool) -> Self {
         Self { name, snapshot, pruning }
+    }
+
+    pub fn name_and_level(&self) -> (String, StorageLevel) {
+        (self.name.clone(), self.snapshot.store.level())
     }
 }
 

@@ -81,6 +81,15 @@ impl Store {
         self.room() > room + self.blocks.max_memory() / 8
     }
 
+    /// The number in its blocks' names.
+    pub fn rdd(&self) -> u32 {
+        self.rdd
+    }
+
+    pub fn level(&self) -> StorageLevel {
+        self.level
+    }
+
     pub(super) fn id(&self, partition: usize) -> BlockId {
         BlockId::Rdd { rdd: self.rdd, partition: partition as u32 }
     }

@@ -27,13 +27,14 @@ impl<T: Portable> Rdd<T> {
     /// The records of each partition.
     #[track_caller]
     pub fn collect_partitions(&self) -> Job<Vec<Vec<T>>> {
-        self.each_partition(Unbuilt::Executors(Plain::Take), usize::MAX, Self::take_task)
+        self.each_partition("collect", Unbuilt::Executors(Plain::Take), usize::MAX, Self::take_task)
     }
 
     /// The first `count` records. It computes one partition, and then more only as it needs them.
     #[track_caller]
     pub fn take(&self, count: usize) -> Job<Vec<T>> {
-        self.action(Unbuilt::Executors(Plain::Take), Self::take_task, move |tasks| async move {
+        let unbuilt = Unbuilt::Executors(Plain::Take);
+        self.action("take", unbuilt, Self::take_task, move |tasks| async move {
             let (mut records, mut tried) = (Vec::new(), 0);
             let partitions = tasks.rdd.node().partitions();
             while records.len() < count && tried < partitions {

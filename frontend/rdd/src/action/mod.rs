@@ -16,10 +16,11 @@ impl<T: Record> Rdd<T> {
     #[track_caller]
     fn each_partition<P: Portable, R: Portable>(
         &self,
+        name: &'static str,
         unbuilt: Unbuilt,
         parameters: P,
         work: impl Fn(&Self, &Attempt, usize, &P) -> Flow<R> + Send + Sync + 'static,
     ) -> Job<Vec<R>> {
-        self.action(unbuilt, work, |tasks| async move { tasks.run_all(parameters).await })
+        self.action(name, unbuilt, work, |tasks| async move { tasks.run_all(parameters).await })
     }
 }

@@ -15,7 +15,8 @@ impl<T: Record> Rdd<T> {
     /// How many records there are.
     #[track_caller]
     pub fn count(&self) -> Job<u64> {
-        let counts = self.each_partition(Unbuilt::Executors(Plain::Count), (), Self::count_task);
+        let counts =
+            self.each_partition("count", Unbuilt::Executors(Plain::Count), (), Self::count_task);
         counts.map(|counts| counts.iter().sum())
     }
 
@@ -28,15 +29,20 @@ impl<T: Record> Rdd<T> {
         merge: impl Fn(&mut A, &A) + Send + 'static,
     ) -> Job<A> {
         let mut total = zero.clone();
-        let sums = self.each_partition(Unbuilt::Nowhere, (), move |rdd, attempt, partition, ()| {
-            let mut sum = zero.clone();
-            let mut gather = attempt.each(|record: Cow<T>| {
-                add(&mut sum, &record);
-                Ok(())
-            });
-            rdd.read(attempt, partition, &mut gather)?;
-            Ok(sum)
-        });
+        let sums = self.each_partition(
+            "aggregate",
+            Unbuilt::Nowhere,
+            (),
+            move |rdd, attempt, partition, ()| {
+                let mut sum = zero.clone();
+                let mut gather = attempt.each(|record: Cow<T>| {
+                    add(&mut sum, &record);
+                    Ok(())
+                });
+                rdd.read(attempt, partition, &mut gather)?;
+                Ok(sum)
+            },
+        );
         sums.map(move |sums| {
             sums.iter().for_each(|sum| merge(&mut total, sum));
             total
@@ -58,10 +64,16 @@ impl<T: Record> Rdd<T> {
         &self,
         f: impl Fn(&T) -> Result<(), E> + Send + Sync + 'static,
     ) -> Job<()> {
-        let job = self.each_partition(Unbuilt::Nowhere, (), move |rdd, attempt, partition, ()| {
-            let mut call = attempt.each(|record: Cow<T>| Ok(f(&record).map_err(RddError::user)?));
-            rdd.read(attempt, partition, &mut call)
-        });
+        let job = self.each_partition(
+            "for_each",
+            Unbuilt::Nowhere,
+            (),
+            move |rdd, attempt, partition, ()| {
+                let mut call =
+                    attempt.each(|record: Cow<T>| Ok(f(&record).map_err(RddError::user)?));
+                rdd.read(attempt, partition, &mut call)
+            },
+        );
         job.map(drop)
     }
 

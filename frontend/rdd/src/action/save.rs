@@ -24,7 +24,7 @@ impl<T: Record + Display> Rdd<T> {
     #[track_caller]
     pub fn save_as_text_file(&self, folder: impl Into<String>) -> Job<()> {
         let name = folder.into();
-        self.action(Unbuilt::Driver, Self::save_task, |tasks| async move {
+        self.action("save_as_text_file", Unbuilt::Driver, Self::save_task, |tasks| async move {
             let rdd = &tasks.rdd;
             let files = &rdd.node().engine().files;
             let folder = files.place(&name)?;

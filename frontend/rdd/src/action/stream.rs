@@ -10,7 +10,7 @@ use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryFutureExt};
 use tokio::sync::mpsc;
 
-use crate::run::{Attempt, refuse_nesting, run_tasks};
+use crate::run::{Attempt, Caller, refuse_nesting, run_tasks};
 use crate::sink::{Flow, Stop};
 use crate::store::Chunker;
 use crate::{Rdd, RddError, Result, StageKind, Storable};
@@ -20,9 +20,9 @@ impl<T: Storable> Rdd<T> {
     /// reader. It ends after an error, and dropping it cancels the work.
     #[track_caller]
     pub fn stream(&self) -> BoxStream<'static, Result<T>> {
-        let rdd = self.clone();
+        let (rdd, caller) = (self.clone(), Caller::of("stream"));
         let partitions = self.num_partitions().map_ok(move |count| {
-            stream::iter(0..count).flat_map(move |partition| rdd.runs(partition))
+            stream::iter(0..count).flat_map(move |partition| rdd.runs(partition, caller))
         });
         records(partitions.try_flatten_stream())
     }
@@ -30,11 +30,15 @@ impl<T: Storable> Rdd<T> {
     /// Like [`stream`](Self::stream), for one partition. Each takes a thread while it is read.
     #[track_caller]
     pub fn stream_partition(&self, partition: usize) -> BoxStream<'static, Result<T>> {
-        records(self.runs(partition))
+        records(self.runs(partition, Caller::of("stream")))
     }
 
     #[track_caller]
-    fn runs(&self, partition: usize) -> impl Stream<Item = Result<Vec<T>>> + use<T> {
+    fn runs(
+        &self,
+        partition: usize,
+        caller: Caller,
+    ) -> impl Stream<Item = Result<Vec<T>>> + use<T> {
         let (sender, mut receiver) = mpsc::channel(2);
         let job = self.job(move |rdd| async move {
             if partition >= rdd.node().partitions() {
@@ -44,7 +48,7 @@ impl<T: Storable> Rdd<T> {
             rdd.node().check_readable_on_driver()?;
             let (source, sent) = (rdd.clone(), AtomicUsize::new(0));
             let send = move |attempt: &Attempt, at| source.send(attempt, at, &sender, &sent);
-            run_tasks(rdd.erased(), StageKind::Streamed, [partition], send).await
+            run_tasks(caller, rdd.erased(), StageKind::Streamed, [partition], send).await
         });
         let mut job = Box::pin(maybe_done(job));
         let mut has_ended = false;

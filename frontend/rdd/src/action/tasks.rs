@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::builder::outside_builder;
 use crate::cluster::{RemoteJob, Target};
-use crate::run::{Attempt, Job, JobPlan, refuse_nesting, run_tasks};
+use crate::run::{Attempt, Caller, Job, JobPlan, refuse_nesting, run_tasks};
 use crate::sink::Flow;
 use crate::{Portable, Rdd, RddError, Record, Result, StageKind, Storable};
 
@@ -51,6 +51,7 @@ pub(crate) enum Unbuilt {
 pub(crate) struct Tasks<T, P, R> {
     pub rdd: Rdd<T>,
     plan: JobPlan,
+    caller: Caller,
     unbuilt: Unbuilt,
     work: Work<T, P, R>,
 }
@@ -60,6 +61,7 @@ impl<T: Record> Rdd<T> {
     #[track_caller]
     pub(crate) fn action<P: Portable, R: Portable, S, F>(
         &self,
+        name: &'static str,
         unbuilt: Unbuilt,
         work: impl Fn(&Self, &Attempt, usize, &P) -> Flow<R> + Send + Sync + 'static,
         drive: impl FnOnce(Tasks<T, P, R>) -> F + Send + 'static,
@@ -69,7 +71,8 @@ impl<T: Record> Rdd<T> {
     {
         let work: Work<T, P, R> = Arc::new(work);
         let plan = JobPlan::new(self.erased(), Some(wired(self, work.clone())));
-        let tasks = Tasks { rdd: self.clone(), plan: plan.clone(), unbuilt, work };
+        let caller = Caller::of(name);
+        let tasks = Tasks { rdd: self.clone(), plan: plan.clone(), caller, unbuilt, work };
         Job::new(plan, || drive(tasks))
     }
 }
@@ -100,14 +103,15 @@ impl<T: Record, P: Portable, R: Portable> Tasks<T, P, R> {
             }
             let (source, work) = (self.rdd.clone(), self.work.clone());
             let work = move |attempt: &Attempt, at| work(&source, attempt, at, &parameters);
-            return run_tasks(rdd.clone(), StageKind::Result, partitions, work).await;
+            return run_tasks(self.caller, rdd.clone(), StageKind::Result, partitions, work).await;
         };
         let serialized = encode(&parameters)?.into();
         let target = match self.unbuilt {
             Unbuilt::Executors(plain) if call.get().is_none() => Target::Plain(plain, serialized),
             _ => Target::Job(serialized),
         };
-        let results = RemoteJob::new(executors, rdd, call.get()).run(target, partitions).await?;
+        let results =
+            RemoteJob::new(executors, rdd, call.get()).run(self.caller, target, partitions).await?;
         results.into_iter().map(|result| decode(&result)).collect()
     }
 }

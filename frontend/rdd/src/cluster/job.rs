@@ -4,11 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bytes::Bytes;
+use charcloth_journal::Recorder;
 
 use super::{Executors, Target};
 use crate::builder::{Call, Origin, outside_builder};
 use crate::lineage::Parent;
-use crate::run::{Losses, needed_rdds};
+use crate::run::{Caller, Losses, needed_rdds};
 use crate::{RddError, Result};
 
 pub(crate) struct RemoteJob<'a> {
@@ -18,6 +19,7 @@ pub(crate) struct RemoteJob<'a> {
     call: Option<&'a Call>,
     /// False once a partition that was counted on has turned out to be gone.
     pub(super) trusts_caches: bool,
+    pub(super) recorder: Recorder,
 }
 
 /// The builder's call that made a stage.
@@ -33,11 +35,26 @@ impl<'a> RemoteJob<'a> {
         last: &'a Parent,
         call: Option<&'a Call>,
     ) -> Self {
-        Self { executors, last, call, trusts_caches: true }
+        Self { executors, last, call, trusts_caches: true, recorder: Recorder::default() }
     }
 
     /// Gives the serialized result of each of these partitions, in order.
-    pub async fn run(mut self, target: Target, partitions: Range<usize>) -> Result<Vec<Bytes>> {
+    pub async fn run(
+        self,
+        caller: Caller,
+        target: Target,
+        partitions: Range<usize>,
+    ) -> Result<Vec<Bytes>> {
+        let last = self.last;
+        let run = |recorder| Self { recorder, ..self }.run_despite_losses(target, partitions);
+        caller.record(last, true, run).await
+    }
+
+    async fn run_despite_losses(
+        mut self,
+        target: Target,
+        partitions: Range<usize>,
+    ) -> Result<Vec<Bytes>> {
         let mut results: Vec<_> = partitions.map(|partition| (partition, None)).collect();
         let mut losses = Losses::new(self.last.node().engine());
         while let Err(error) = self.run_stages(&target, &mut results).await {

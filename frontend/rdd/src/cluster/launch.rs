@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use charcloth_storage_core::BlockManagerId;
+use charcloth_journal::{Recorder, TaskRecord};
+use charcloth_storage_core::{BlockManagerId, Master};
 
 use super::message::{self, Report};
 use super::{Effects, Executors, Inputs, MapOutputs, RemoteStage, RemoteTask};
 use crate::accumulator::AnyAccumulator;
 use crate::context::Engine;
-use crate::store::Visible;
+use crate::store::{Tally, Visible};
 use crate::{RddError, Result};
 
 /// A task that is declined is offered again this often, so many times. That leaves
@@ -29,6 +30,8 @@ pub(super) struct Launch {
     pub written: Option<(u32, Arc<MapOutputs>)>,
     pub accumulators: BTreeMap<u32, Arc<dyn AnyAccumulator>>,
     pub sources: Sources,
+    pub master: Arc<dyn Master>,
+    pub job: Recorder,
 }
 
 /// The caches and shuffles that a stage reads: what its tasks are told, and the driver's records.
@@ -36,6 +39,7 @@ pub(super) struct Launch {
 pub(super) struct Sources {
     pub inputs: Inputs,
     pub caches: BTreeMap<u32, Arc<Visible>>,
+    pub tallies: BTreeMap<u32, Arc<Tally>>,
     pub shuffles: BTreeMap<u32, Arc<MapOutputs>>,
 }
 
@@ -62,6 +66,7 @@ impl Launch {
             let holder = |map| outputs.holder(&*self.executors, *shuffle, map);
             tasks.retain(|task| holder(task.partition).is_none());
         }
+        self.job.begin_stage(self.written.as_ref().map(|(shuffle, _)| *shuffle), tasks.len());
         let (mut failure, mut offers) = (None::<RddError>, 0);
         while !tasks.is_empty() && failure.is_none() {
             if offers > 0 {
@@ -78,6 +83,7 @@ impl Launch {
                         tasks.push(RemoteTask { partition, preferred: Vec::new() });
                     }
                     (Report::Failed(error) | Report::Declined(error), _) => {
+                        self.job.end_task(TaskRecord { partition, success: None });
                         let error = error.into();
                         self.blame_holder(&error);
                         if failure.as_ref().is_none_or(RddError::is_loss) {
@@ -112,6 +118,12 @@ impl Launch {
         for (rdd, partition) in effects.partitions {
             self.sources.caches.get(&rdd).inspect(|visible| visible.insert(partition));
         }
+        for visit in effects.visits {
+            let tally = self.sources.tallies.get(&visit.rdd);
+            tally.inspect(|tally| tally.count(visit, node, &*self.master));
+        }
+        let success = Some((node.clone(), effects.duration));
+        self.job.end_task(TaskRecord { partition, success });
         Ok(())
     }
 

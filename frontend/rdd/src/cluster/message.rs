@@ -5,6 +5,7 @@
 
 use std::any::type_name;
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use bytes::Bytes;
 use charcloth_storage_core::{BlockManagerId, BoxError, serial};
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 use super::failure::Failure;
 use crate::accumulator::Update;
 use crate::action::Plain;
+use crate::store::Visit;
 use crate::{RddError, Result};
 
 #[derive(Serialize, Deserialize)]
@@ -65,6 +67,9 @@ pub(crate) struct Effects {
     pub updates: Vec<Update>,
     /// The cached partitions that these updates account for, each after its RDD.
     pub partitions: Vec<(u32, usize)>,
+    pub visits: Vec<Visit>,
+    /// Of all its attempts.
+    pub duration: Duration,
 }
 
 pub(super) fn join<H: Serialize>(head: &H, body: &[u8]) -> Result<Bytes> {

@@ -10,7 +10,7 @@ use super::{RemoteJob, Target};
 use crate::action::{Plain, decode, encode};
 use crate::builder::Origin;
 use crate::lineage::Lineage;
-use crate::run::Attempt;
+use crate::run::{Attempt, Caller};
 use crate::sink::{Flow, Sink};
 use crate::{Rdd, RddError, Record, Storable};
 
@@ -35,7 +35,9 @@ impl<T: Storable> Rdd<T> {
         let rdd = self.erased();
         let executors = self.node().executors().ok_or(RddError::Abandoned)?;
         let target = Target::Plain(Plain::Take, encode(&usize::MAX)?.into());
-        let job = RemoteJob::new(executors, &rdd, None).run(target, partition..partition + 1);
+        let caller = Caller { action: "read from executors", location: self.node().location };
+        let job =
+            RemoteJob::new(executors, &rdd, None).run(caller, target, partition..partition + 1);
         let results = attempt.engine.files.runtime().block_on(async {
             let mut job = pin!(job);
             loop {

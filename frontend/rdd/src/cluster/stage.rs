@@ -58,6 +58,8 @@ impl RemoteJob<'_> {
             written: written.map(|shuffle| (id, shuffle.outputs().clone())),
             accumulators,
             sources,
+            master: engine.blocks.master().clone(),
+            job: self.recorder.clone(),
         })
     }
 
@@ -72,6 +74,7 @@ impl RemoteJob<'_> {
                 let is_whole = !stored.contains(&false);
                 sources.inputs.caches.insert(node.id, stored);
                 sources.caches.insert(node.id, visible);
+                sources.tallies.extend(rdd.tally().map(|tally| (node.id, tally)));
                 // Only an RDD with an origin can be made without its lineage.
                 if is_whole && self.trusts_caches && lineage.origin.is_some() {
                     return false;

@@ -79,7 +79,7 @@ async fn describe(rdd: &Parent) -> Result<String> {
     Ok(line)
 }
 
-async fn info(rdd: &Parent) -> Result<RddInfo> {
+pub(super) async fn info(rdd: &Parent) -> Result<RddInfo> {
     let node = rdd.node();
     let mut info = RddInfo {
         level: rdd.level(),

@@ -5,6 +5,7 @@
 
 mod describe;
 mod node;
+mod persisted;
 
 use std::any::Any;
 use std::collections::HashSet;
@@ -15,16 +16,20 @@ use crate::builder::Origin;
 use crate::partitioner::Scheme;
 use crate::shuffle::MapSide;
 use crate::source::TextFiles;
-use crate::store::Visible;
+use crate::store::{Tally, Visible};
 use crate::{Rdd, Record, Result, StorageLevel};
 pub use describe::RddInfo;
 pub(crate) use node::{Maker, Node};
+pub(crate) use persisted::Persisted;
+pub use persisted::PersistedRdd;
 
 pub(crate) trait AnyRdd: Any + Send + Sync {
     fn node(&self) -> &Node;
     fn level(&self) -> StorageLevel;
     /// `None` unless it is persisted.
     fn visible(&self) -> Option<Arc<Visible>>;
+    /// Likewise.
+    fn tally(&self) -> Option<Arc<Tally>>;
 }
 
 pub(crate) type Parent = Arc<dyn AnyRdd>;

@@ -7,6 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
 
 use charcloth_storage_core::{BlockId, StorageError};
 use parking_lot::Mutex;
@@ -17,6 +18,7 @@ use crate::cluster::{Effects, Inputs};
 use crate::context::Engine;
 use crate::lineage::Node;
 use crate::sink::{Flow, Stop};
+use crate::store::{Tally, Visit};
 
 /// What a task's own closures may use, above the stage's steps.
 const USER_STACK: usize = 2 << 20;
@@ -31,6 +33,8 @@ pub(crate) struct Attempt<'a> {
     pub inputs: Option<&'a Inputs>,
     /// The cached partitions that the driver may make visible if this attempt succeeds.
     pub accounted: RefCell<HashSet<(u32, usize)>>,
+    /// Its uses of cached partitions, which count if it succeeds.
+    pub visits: RefCell<Vec<(Arc<Tally>, Visit)>>,
     cancelled: &'a AtomicBool,
     memo: &'a Memo,
     /// The bytes of stack that the steps under way may take.
@@ -108,16 +112,32 @@ impl Attempt<'_> {
     }
 
     /// Runs `work`, and keeps its accumulator updates and cached partitions only if it succeeds.
-    fn run<R>(&self, stack: usize, work: impl FnOnce() -> Flow<R>) -> Flow<(R, Effects)> {
+    fn run<R>(
+        &self,
+        stack: usize,
+        began: Instant,
+        work: impl FnOnce() -> Flow<R>,
+    ) -> Flow<(R, Effects)> {
         self.proceed()?;
         let outcome = catch_panic(|| {
             let task = InTask::enter();
             let result = self.with_stack(stack, work)?;
             let partitions = self.accounted.take().into_iter().collect();
-            Ok((result, Effects { updates: task.succeed()?, partitions }))
+            let (updates, visits) = (task.succeed()?, self.count_visits());
+            Ok((result, Effects { updates, partitions, visits, duration: began.elapsed() }))
         });
         self.engine.visibility.settle(self, outcome.is_ok());
         outcome
+    }
+
+    /// Gives those that it is for a driver to count.
+    fn count_visits(&self) -> Vec<Visit> {
+        let (visits, blocks) = (self.visits.take().into_iter(), &self.engine.blocks);
+        if self.inputs.is_some() {
+            return visits.map(|(_, visit)| visit).collect();
+        }
+        visits.for_each(|(tally, visit)| tally.count(visit, blocks.id(), &**blocks.master()));
+        Vec::new()
     }
 }
 
@@ -130,20 +150,22 @@ impl Surroundings<'_> {
     ) -> Flow<(R, Effects)> {
         let (engine, Self { cancelled, memo, inputs }) = (node.engine(), self);
         let (mut attempts, mut may_store, mut damaged) = (0, true, HashSet::new());
+        let began = Instant::now();
         loop {
-            let (produced, accounted, stack, fault) = Default::default();
+            let (produced, accounted, visits, stack, fault) = Default::default();
             let attempt = Attempt {
                 engine,
                 may_store,
                 produced,
                 inputs,
                 accounted,
+                visits,
                 cancelled,
                 memo,
                 stack,
                 fault,
             };
-            let cause = match attempt.run(node.stack, || work(&attempt, partition)) {
+            let cause = match attempt.run(node.stack, began, || work(&attempt, partition)) {
                 Err(Stop::Failed(cause)) if !cause.is_loss() => cause,
                 outcome => return outcome,
             };

@@ -6,8 +6,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use charcloth_journal::Recorder;
+
 use super::stage::{Work, run_stage};
-use super::{Attempt, StageKind, locals};
+use super::{Attempt, Caller, StageKind, locals};
 use crate::context::Engine;
 use crate::lineage::{Parent, ancestry};
 use crate::sink::Flow;
@@ -16,18 +18,29 @@ use crate::{RddError, Result};
 /// Runs `work` in this process on each of these partitions of `rdd`, and returns the results in
 /// their order.
 pub(crate) async fn run_tasks<R: Send + 'static>(
+    caller: Caller,
     rdd: Parent,
     kind: StageKind,
     partitions: impl IntoIterator<Item = usize>,
     work: impl Fn(&Attempt, usize) -> Flow<R> + Send + Sync + 'static,
 ) -> Result<Vec<R>> {
     let work: Work<R> = Arc::new(work);
-    let mut results: Vec<_> = partitions.into_iter().map(|partition| (partition, None)).collect();
+    let results = partitions.into_iter().map(|partition| (partition, None)).collect();
+    caller.record(&rdd, false, |job| run_stages(&rdd, kind, results, work, job)).await
+}
+
+async fn run_stages<R: Send + 'static>(
+    rdd: &Parent,
+    kind: StageKind,
+    mut results: Vec<(usize, Option<R>)>,
+    work: Work<R>,
+    job: Recorder,
+) -> Result<Vec<R>> {
     let mut losses = Losses::new(rdd.node().engine());
     loop {
         // After a loss, a partition that was counted on may have been evicted.
-        let outcome = match run_shuffles(&rdd, losses.counts.is_empty()).await {
-            Ok(()) => run_stage(&rdd, kind, &mut results, &work).await,
+        let outcome = match run_shuffles(rdd, losses.counts.is_empty(), &job).await {
+            Ok(()) => run_stage(rdd, kind, &mut results, &work, &job).await,
             failed => failed,
         };
         match outcome {
@@ -101,7 +114,7 @@ pub(crate) fn needed_rdds(
 }
 
 /// Runs the map tasks that `last` needs and whose output is missing, parents first.
-async fn run_shuffles(last: &Parent, trust_caches: bool) -> Result<()> {
+async fn run_shuffles(last: &Parent, trust_caches: bool, job: &Recorder) -> Result<()> {
     let mut stages = needed_rdds(last, trust_caches, |rdd| rdd.node().executors().is_none());
     stages.retain(|(_, missing)| !missing.is_empty());
     for (rdd, missing) in stages {
@@ -111,7 +124,7 @@ async fn run_shuffles(last: &Parent, trust_caches: bool) -> Result<()> {
         let work: Work<()> =
             Arc::new(move |attempt, map| shuffle.write(rdd.node().id, attempt, map));
         let mut results: Vec<_> = missing.into_iter().map(|map| (map, None)).collect();
-        run_stage(&input, kind, &mut results, &work).await?;
+        run_stage(&input, kind, &mut results, &work, job).await?;
     }
     Ok(())
 }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Weak};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use charcloth_journal::{Recorder, TaskRecord};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
@@ -26,6 +27,7 @@ pub(super) async fn run_stage<R: Send + 'static>(
     kind: StageKind,
     results: &mut [(usize, Option<R>)],
     work: &Work<R>,
+    job: &Recorder,
 ) -> Result<()> {
     let engine = rdd.node().engine();
     let cancellation = Cancellation::new(engine);
@@ -40,7 +42,7 @@ pub(super) async fn run_stage<R: Send + 'static>(
             if matches!(&outcome, Err(Stop::Failed(error)) if !error.is_loss()) {
                 cancelled.store(true, Relaxed);
             }
-            outcome.map(|(result, _)| result)
+            outcome.map(|(result, effects)| (result, effects.duration))
         };
         let reports = reports.clone();
         cancellation.task(partition, run, move |outcome| drop(reports.send((slot, outcome))))
@@ -49,6 +51,8 @@ pub(super) async fn run_stage<R: Send + 'static>(
     drop(reports);
 
     let mut unreported = tasks.len();
+    let shuffle = if let StageKind::ShuffleMap(shuffle) = kind { Some(shuffle) } else { None };
+    job.begin_stage(shuffle, tasks.len());
     engine.runner.run(Stage { rdd: rdd.node().id, kind, tasks });
     let mut failure = None;
     while unreported > 0 {
@@ -56,10 +60,18 @@ pub(super) async fn run_stage<R: Send + 'static>(
             break;
         };
         unreported -= 1;
+        let partition = results[slot].0;
         match outcome {
-            Ok(result) => results[slot].1 = Some(result),
-            Err(Stop::Failed(error)) if failure.as_ref().is_none_or(RddError::is_loss) => {
-                failure = Some(*error);
+            Ok((result, duration)) => {
+                let success = Some((engine.blocks.id().clone(), duration));
+                job.end_task(TaskRecord { partition, success });
+                results[slot].1 = Some(result);
+            }
+            Err(Stop::Failed(error)) => {
+                job.end_task(TaskRecord { partition, success: None });
+                if failure.as_ref().is_none_or(RddError::is_loss) {
+                    failure = Some(*error);
+                }
             }
             Err(_) => {}
         }

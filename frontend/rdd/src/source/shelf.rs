@@ -10,7 +10,7 @@ use tokio::sync::OnceCell;
 
 use crate::context::Engine;
 use crate::lineage::resolve;
-use crate::run::{Attempt, run_tasks};
+use crate::run::{Attempt, Caller, run_tasks};
 use crate::sink::{Flow, Sink};
 use crate::store::{Chunker, read_chunks};
 use crate::{Rdd, RddError, Result, StageKind, Storable, StorageLevel};
@@ -75,12 +75,13 @@ impl Shelf {
             resolve(&rdd.erased()).await?;
             let (engine, count) = (rdd.node().engine(), rdd.node().partitions());
             let (input, cores) = (Input::new(engine), engine.settings.cores.get());
+            let caller = Caller { action: "store for executors", location: rdd.node().location };
             for start in (0..count).step_by(cores) {
                 let (source, input) = (rdd.clone(), input.clone());
                 let write = move |attempt: &Attempt, at| input.write(&source, attempt, at);
                 // The runner's own threads may all be waiting for the job that needs this.
                 let batch = start..count.min(start + cores);
-                run_tasks(rdd.erased(), StageKind::Streamed, batch, write).await?;
+                run_tasks(caller, rdd.erased(), StageKind::Streamed, batch, write).await?;
             }
             Ok::<_, RddError>(input)
         };

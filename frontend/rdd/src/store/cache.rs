@@ -10,7 +10,7 @@ use charcloth_storage_core::{
 use futures::executor::block_on;
 use get_size2::GetSize;
 
-use super::{Chunker, Packer, Records, Visible, read_chunks};
+use super::{Chunker, Found, Packer, Records, Tally, Visible, Visit, read_chunks};
 use crate::run::{Attempt, locals};
 use crate::sink::{Flow, Sink, Stop};
 use crate::{Rdd, Record, Storable, StorageLevel};
@@ -21,6 +21,7 @@ pub(crate) struct Cache<T> {
     /// Chosen here, where the records are known to have a size.
     pub read: Read<T>,
     pub visible: Arc<Visible>,
+    pub tally: Arc<Tally>,
     codec: Arc<dyn BlockCodec>,
     /// The same codec, if the records can be bytes and so can be read from another node.
     packer: Option<Arc<Packer<T>>>,
@@ -32,7 +33,7 @@ impl<T: Record + GetSize> Cache<T> {
     /// `MEMORY_ONLY`, for records that may have no serde.
     pub fn of_values() -> Self {
         let (level, codec) = (StorageLevel::MEMORY_ONLY, Arc::new(NeverEncoded));
-        Self { level, read, visible: Arc::default(), codec, packer: None }
+        Self { level, read, visible: Arc::default(), tally: Arc::default(), codec, packer: None }
     }
 }
 
@@ -53,13 +54,21 @@ fn read<T: Record + GetSize>(
     let blame = |error: StorageError| attempt.blame_cache(&id, error.into());
     let (key, blocks) = ((rdd.id(), partition), &engine.blocks);
     let is_visible = attempt.inputs.is_some_and(|inputs| inputs.is_visible(rdd.id(), partition));
+    let visit = |found| {
+        let visit = Visit { rdd: rdd.id(), partition, level: cache.level, found };
+        attempt.visits.borrow_mut().push((cache.tally.clone(), visit));
+    };
     if is_visible
         && attempt.may_store
         && blocks.status(&id).is_none()
         && let Some(packer) = &cache.packer
-        && packer.read_remote(blocks, &id, sink, blame)?
     {
-        return Ok(());
+        let outcome = packer.read_remote(blocks, &id, sink, blame);
+        // A sink that has had enough ends the read early, and its task still succeeds.
+        if !matches!(outcome, Ok(false)) {
+            visit(Found::Elsewhere);
+            return outcome.map(drop);
+        }
     }
 
     // A copy that is not visible may be a replica, from a task that was lost with its updates.
@@ -73,12 +82,15 @@ fn read<T: Record + GetSize>(
     };
     let block = match cache.open(attempt, &id).map_err(blame)? {
         Some(Creation::Exists(block)) if engine.visibility.admit(attempt, &id) && !must_compute => {
+            visit(Found::Here);
             block
         }
-        Some(Creation::New(writer)) => match fill(rdd, cache, attempt, partition, writer, sink)? {
-            Some(block) => block,
-            None => return Ok(()),
-        },
+        Some(Creation::New(writer)) => {
+            let filled = fill(rdd, cache, attempt, partition, writer, sink);
+            visit(Found::Nowhere { is_stored: matches!(filled, Ok(Some(_))) });
+            let Some(block) = filled? else { return Ok(()) };
+            block
+        }
         unusable => {
             drop(unusable);
             let computed = rdd.compute(attempt, partition, sink).inspect(|()| account());

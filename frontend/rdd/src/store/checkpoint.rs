@@ -56,7 +56,7 @@ impl<T: Storable> Rdd<T> {
     #[track_caller]
     pub fn checkpoint(&self) -> Job<()> {
         let unbuilt = Unbuilt::Executors(Plain::Checkpoint);
-        self.action(unbuilt, Self::checkpoint_task, |tasks| async move {
+        self.action(OPERATION, unbuilt, Self::checkpoint_task, |tasks| async move {
             let rdd = &tasks.rdd;
             if rdd.is_checkpointed() {
                 return Ok(());

@@ -36,6 +36,7 @@ impl<T: Record + GetSize> Rdd<T> {
                 self.node()
                     .on_drop(Cleaned::Rdd(id), |master| async move { master.remove_rdd(id).await });
                 *current = Some(Arc::new(cache));
+                self.node().engine().persisted.add(&self.erased());
             }
         }
         Ok(())

@@ -10,6 +10,7 @@ mod cleaning;
 mod cluster;
 mod deep;
 mod failures;
+mod journal;
 mod keyed;
 mod narrow;
 mod saving;

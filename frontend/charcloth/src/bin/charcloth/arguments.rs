@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::env;
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
 use charcloth::{Context, ContextBuilder};
@@ -56,6 +57,10 @@ pub struct SqlArguments {
     #[arg(long)]
     master: Option<String>,
 
+    /// Serve the status page at this port or the next free one, as the prompt does [default: 4040]
+    #[arg(long, value_name = "PORT")]
+    ui: Option<Option<String>>,
+
     #[command(flatten)]
     settings: Settings,
 }
@@ -91,8 +96,15 @@ struct Settings {
 
 impl SqlArguments {
     pub fn context_builder(&self) -> ContextBuilder {
+        let is_prompt = self.command.is_none() && self.file.is_none() && io::stdin().is_terminal();
+        let builder = self.settings.builder([
+            ("charcloth.master", &self.master),
+            ("spark.ui.enabled", &self.ui.as_ref().map(|_| "true".into())),
+            ("spark.ui.port", &self.ui.clone().flatten()),
+        ]);
+        let builder = builder.set_default("spark.ui.enabled", is_prompt.to_string());
         // The executors are to read no script, and take their settings from this process.
-        self.settings.builder([("charcloth.master", &self.master)]).executor_arguments(["executor"])
+        builder.executor_arguments(["executor"])
     }
 }
 

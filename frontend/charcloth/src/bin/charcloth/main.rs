@@ -57,6 +57,7 @@ fn sql(arguments: &SqlArguments) -> Result<(), Failure> {
     let signals = Signals::catch()?;
     let ctx = runtime.block_on(arguments.context_builder().build())?;
     signals.stop_on_arrival(ctx.clone());
+    ctx.ui_url().inspect(|url| tell(format!("status page: {url}")));
 
     let shell = Shell::new(ctx.clone(), runtime.handle().clone(), arguments);
     let outcome = (arguments.tables.iter())

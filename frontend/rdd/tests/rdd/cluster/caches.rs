@@ -2,8 +2,11 @@
 
 use std::sync::atomic::Ordering::SeqCst;
 
+use charcloth_journal::Cause;
+
 use super::pool::Cluster;
 use super::programs::*;
+use crate::journal::past;
 use crate::support::*;
 
 const ALL: [usize; 6] = [0, 1, 2, 3, 4, 5];
@@ -137,4 +140,24 @@ fn nothing_is_computed_again_after_a_decommissioning() {
         }
         assert_eq!((probe.computed.take(), mapped.computed.take()), (vec![], vec![]));
     }
+}
+
+#[test]
+fn the_driver_counts_hits_and_tells_an_eviction_from_a_lost_executor() {
+    let cluster = Cluster::new();
+    let (rdd, _) = filled(&cluster, StorageLevel::MEMORY_ONLY);
+    cluster.pool.avoids_holders.store(true, SeqCst);
+    rdd.count().run();
+    assert_eq!(past(&cluster.driver), (6, vec![]));
+
+    cluster.pool.avoids_holders.store(false, SeqCst);
+    let held = cluster.executors().map(|app| {
+        ALL.iter().filter(|at| app.block_manager().status(&block(&rdd, **at)).is_some()).count()
+    });
+    let [lost, evicted, kept] = held.map(|count| count as u64).collect_array().unwrap();
+    cluster.executors().nth(1).unwrap().evict_all();
+    cluster.pool.kill(0);
+    rdd.count().run();
+    let causes = vec![(Cause::Lost, lost), (Cause::Evicted, evicted)];
+    assert_eq!(past(&cluster.driver), (6 + kept, causes));
 }
