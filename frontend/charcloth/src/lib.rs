@@ -29,8 +29,8 @@
 //! ```
 //!
 //! [`ContextBuilder`] takes settings and plug-ins, and [`Context::attach`] adds caching to a session
-//! that you already have. The feature `cluster` lets it run on executors, and `cli` builds the
-//! `charcloth` command. Both are on by default, and a library can leave them out.
+//! that you already have. The feature `cluster` lets it run on executors, `ui` serves a status page,
+//! and `cli` builds the `charcloth` command. All are on by default, and a library can leave them out.
 
 mod bridge;
 mod builder;
@@ -43,9 +43,11 @@ mod overflow;
 mod rdds;
 mod session;
 mod settings;
+mod spills;
 mod stores;
 mod tables;
-mod spills;
+#[cfg(feature = "ui")]
+mod ui;
 
 pub use charcloth_broadcast as broadcast;
 pub use charcloth_cleaner as cleaner;
@@ -53,6 +55,7 @@ pub use charcloth_cleaner as cleaner;
 pub use charcloth_cluster as cluster;
 pub use charcloth_dataset as dataset;
 pub use charcloth_files as files;
+pub use charcloth_journal as journal;
 pub use charcloth_rdd as rdd;
 pub use charcloth_storage_columnar as columnar;
 pub use charcloth_storage_core as storage;

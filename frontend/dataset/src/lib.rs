@@ -14,6 +14,7 @@
 mod catalog;
 mod claim;
 mod dataframe;
+mod details;
 mod entry;
 mod error;
 mod executors;
@@ -27,6 +28,7 @@ mod pin;
 mod plan;
 mod planner;
 mod progress;
+mod record;
 mod registry;
 #[cfg(feature = "cluster")]
 mod remote;
@@ -37,11 +39,13 @@ mod settings;
 mod snapshot;
 mod source;
 mod sql;
+mod steps;
 mod tap;
 mod version;
 mod write;
 
 pub use dataframe::DataFrameCacheExt;
+pub use details::{CacheDetails, ColumnDetails};
 pub use error::CacheError;
 pub use info::CacheInfo;
 pub use manager::CacheManager;

@@ -3,6 +3,7 @@
 #[cfg(feature = "cluster")]
 mod description;
 mod fill;
+mod gaps;
 mod layout;
 mod relocate;
 mod restore;
@@ -88,8 +89,7 @@ impl Snapshot {
     /// Whether all of its rows would have to come from the source.
     pub fn is_absent(&self) -> bool {
         let has_rows = |(partition, summary): (usize, &Option<Summary>)| {
-            summary.as_ref().is_some_and(|summary| summary.rows() > 0)
-                && self.store.has(partition)
+            summary.as_ref().is_some_and(|summary| summary.rows() > 0) && self.store.has(partition)
         };
         self.source.is_some()
             && !self.partitions.iter().enumerate().any(has_rows)

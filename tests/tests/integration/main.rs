@@ -26,3 +26,4 @@ mod settings;
 mod slt;
 mod statements;
 mod support;
+mod ui;

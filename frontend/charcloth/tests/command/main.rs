@@ -2,14 +2,15 @@
 
 #[cfg(target_os = "linux")]
 mod cluster;
-mod tables;
-#[cfg(unix)]
-mod folders;
-mod s3;
 #[cfg(unix)]
 mod errors;
+#[cfg(unix)]
+mod folders;
 #[cfg(target_os = "linux")]
 mod prompt;
+mod s3;
+mod tables;
+mod ui;
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};

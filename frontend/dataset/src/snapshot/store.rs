@@ -80,6 +80,15 @@ impl Store {
         self.executors().is_none().then(|| self.blocks.free_memory())
     }
 
+    /// The number in its blocks' names.
+    pub fn rdd(&self) -> u32 {
+        self.rdd
+    }
+
+    pub fn level(&self) -> StorageLevel {
+        self.level
+    }
+
     pub(super) fn id(&self, partition: usize) -> BlockId {
         BlockId::Rdd { rdd: self.rdd, partition: partition as u32 }
     }
