@@ -40,8 +40,6 @@ pub(crate) struct Parts {
     #[cfg(feature = "cluster")]
     pub stores: Arc<crate::stores::Stores>,
     #[cfg(feature = "cluster")]
-    pub stores: Arc<crate::stores::Stores>,
-    #[cfg(feature = "cluster")]
     pub driver: Option<crate::member::Driver>,
 }
 

@@ -19,6 +19,7 @@ use crate::entry::Entry;
 use crate::error::CacheError;
 use crate::manager::CacheManager;
 use crate::plan::is_cacheable;
+use crate::sort_by::SortBy;
 use crate::source::{Source, lies_within};
 use crate::version::{forget_file_metadata, local_path};
 
@@ -28,11 +29,12 @@ pub(crate) struct Table {
     pub provider: Arc<dyn TableProvider>,
 }
 
-/// When a new entry is filled.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Timing {
-    Eager,
-    Lazy,
+/// What `CACHE TABLE` asks for. An entry that exists keeps whatever is not given.
+#[derive(Default)]
+pub(crate) struct Wishes {
+    pub is_eager: bool,
+    pub level: Option<StorageLevel>,
+    pub sort_by: Option<String>,
 }
 
 impl CacheManager {
@@ -47,7 +49,7 @@ impl CacheManager {
     ) -> Result<()> {
         let state = session.state();
         let table = Table::require(name.into(), &state).await?;
-        self.cache_by_name(&table, level, Timing::Lazy, &state, || Ok(())).await
+        self.cache_by_name(&table, Wishes { level, ..Wishes::default() }, &state, || Ok(())).await
     }
 
     /// Removes the entry of a table or view, if it has one. Entries built on it stay.
@@ -76,8 +78,7 @@ impl CacheManager {
     pub(crate) async fn cache_by_name(
         &self,
         table: &Table,
-        level: Option<StorageLevel>,
-        timing: Timing,
+        Wishes { is_eager, level, sort_by }: Wishes,
         state: &SessionState,
         publish: impl FnOnce() -> Result<()>,
     ) -> Result<()> {
@@ -94,7 +95,10 @@ impl CacheManager {
             _ => plan.clone(),
         };
         let entry = self.find_or_add(rows, level, state)?;
-        if let (Some(entry), Timing::Eager) = (&entry, timing) {
+        if let (Some(entry), Some(names)) = (&entry, sort_by) {
+            *entry.sort_by.lock() = SortBy::parse(&names, &table.provider.schema(), entry)?;
+        }
+        if let (Some(entry), true) = (&entry, is_eager) {
             self.fill_now(entry, level.unwrap_or(entry.level()), &table.name, state).await?;
         }
         publish()?;

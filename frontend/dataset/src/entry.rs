@@ -12,6 +12,7 @@ use parking_lot::Mutex;
 use crate::claim::Claims;
 use crate::fill::Filled;
 use crate::plan::Key;
+use crate::sort_by::SortBy;
 
 /// A plan that is cached. Its rows come and go; the entry stays until it is removed or dropped.
 pub(crate) struct Entry {
@@ -25,6 +26,8 @@ pub(crate) struct Entry {
     /// Set while `CACHE TABLE` fills it, which claims it only if that succeeds.
     pub coming_name: Mutex<Option<String>>,
     pub history: CacheHistory,
+    /// Rows that were stored in another order are stale.
+    pub sort_by: Mutex<SortBy>,
     state: Mutex<State>,
     hits: AtomicU64,
     used: AtomicBool,
@@ -60,6 +63,7 @@ impl Entry {
             filling: tokio::sync::Mutex::new(()),
             coming_name: Mutex::default(),
             history: CacheHistory::default(),
+            sort_by: Mutex::default(),
             state: Mutex::new(State {
                 level,
                 filled: None,

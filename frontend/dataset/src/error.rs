@@ -33,6 +33,14 @@ pub enum CacheError {
     /// What follows `CACHE TABLE name AS` is a command, or has parameters.
     #[error("cannot cache '{0}': expected a query that writes nothing and has no parameters")]
     NotCacheable(String),
+    /// The option `sortBy` cannot be followed.
+    #[error("cannot sort by '{names}': {cause}")]
+    SortBy {
+        /// The option's value.
+        names: String,
+        /// Why not.
+        cause: String,
+    },
     /// The SQL parses, but would not do what it says.
     #[error("{syntax} is not supported; {instead}")]
     Unsupported {

@@ -18,6 +18,7 @@ use crate::record::Job;
 use crate::session::Purpose;
 use crate::settings::Semantics;
 use crate::snapshot::{FillOptions, Snapshot};
+use crate::sort_by::SortBy;
 use crate::version::{Version, disable_listing_cache};
 
 /// The rows of one fill, and what they were computed from.
@@ -40,12 +41,15 @@ struct Origin {
     /// When they were last found unchanged, and in which of the entry's epochs.
     checked: Mutex<(Instant, u64)>,
     semantics: Semantics,
+    sort_by: SortBy,
 }
 
 impl Origin {
     /// Whether nothing has happened since but that files were added.
     fn is_part_of(&self, later: &Self) -> bool {
-        self.semantics == later.semantics && self.files.is_part_of(&later.files)
+        self.semantics == later.semantics
+            && self.sort_by == later.sort_by
+            && self.files.is_part_of(&later.files)
     }
 }
 
@@ -119,7 +123,8 @@ impl CacheManager {
     ) -> Result<Option<Cause>> {
         let (key, origin) = (&entry.key, &filled.origin);
         let follows_settings = key.table().is_none() && !key.is_volatile;
-        if follows_settings && origin.semantics != Semantics::of(state) {
+        let means_other_rows = follows_settings && origin.semantics != Semantics::of(state);
+        if means_other_rows || origin.sort_by != *entry.sort_by.lock() {
             return Ok(Some(Cause::SettingsChanged));
         }
         // However relaxed the setting, old rows must not be mixed with new ones: neither by
@@ -160,6 +165,7 @@ impl CacheManager {
             checked: Mutex::new((Instant::now(), entry.epoch())),
             files: self.version(&key.sources, state).await?,
             semantics: Semantics::of(state),
+            sort_by: entry.sort_by.lock().clone(),
         });
         let earlier =
             stale.filter(|stale| stale.level == level && stale.origin.is_part_of(&origin));
@@ -168,6 +174,7 @@ impl CacheManager {
             level: safe_level(level, entry),
             is_volatile: key.is_volatile,
             earlier: earlier.filter(|_| key.can_grow()).map(|stale| Arc::clone(&stale.snapshot)),
+            sort_by: origin.sort_by.clone(),
             batch_size: settings.batch_size,
             compressed: settings.compressed,
             encodings: self.encodings.clone(),
@@ -193,8 +200,8 @@ impl CacheManager {
     }
 }
 
-/// [`Snapshot::restore_if_due`], which is recorded. A partition that it leaves out counts too, because the
-/// query then reads that from the source.
+/// [`Snapshot::restore_if_due`], which is recorded. A partition that it leaves out counts too, because
+/// the query then reads that from the source.
 async fn restore(entry: &Entry, snapshot: &Snapshot, state: &SessionState) -> Result<bool> {
     let gaps = snapshot.gaps(&entry.history);
     let is_kept = snapshot.restore_if_due(state).await?;

@@ -37,6 +37,7 @@ mod scan;
 mod session;
 mod settings;
 mod snapshot;
+mod sort_by;
 mod source;
 mod sql;
 mod steps;

@@ -57,14 +57,14 @@ impl CacheManager {
         state: &SessionState,
     ) -> Result<()> {
         match command {
-            Command::Cache { name, level, timing, query: None } => {
+            Command::Cache { name, wishes, query: None } => {
                 let table = Table::require(name, state).await?;
-                self.cache_by_name(&table, level, timing, state, || Ok(())).await
+                self.cache_by_name(&table, wishes, state, || Ok(())).await
             }
-            Command::Cache { name, level, timing, query: Some(query) } => {
+            Command::Cache { name, wishes, query: Some(query) } => {
                 let view = view::of_cached_query(name, query, state).await?;
                 let publish = || view::publish(&view, session);
-                self.cache_by_name(&view, level, timing, state, publish).await
+                self.cache_by_name(&view, wishes, state, publish).await
             }
             Command::Uncache { name, if_exists: false } => {
                 self.uncache(&Table::require(name, state).await?, state)

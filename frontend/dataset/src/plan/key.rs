@@ -93,6 +93,10 @@ impl Key {
         self.table.as_ref()
     }
 
+    pub fn is_ordered(&self) -> bool {
+        !self.order.is_empty()
+    }
+
     /// Whether a file that is added to its source only adds rows, which that file alone gives.
     pub fn can_grow(&self) -> bool {
         let is_row_by_row = self.table.is_some() || self.coverage.is_some();

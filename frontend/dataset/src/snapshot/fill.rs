@@ -15,6 +15,7 @@ use super::{Layout, RepeatableSource, Snapshot, Store, level_for};
 use crate::error::{CacheError, columnar_error};
 use crate::executors::Executors;
 use crate::progress::RunningFills;
+use crate::sort_by::SortBy;
 
 #[derive(Clone)]
 pub(crate) struct FillOptions {
@@ -23,6 +24,7 @@ pub(crate) struct FillOptions {
     pub is_volatile: bool,
     /// The rows of some of the plan's files. No other fill may be given the same one.
     pub earlier: Option<Arc<Snapshot>>,
+    pub sort_by: SortBy,
     pub batch_size: usize,
     pub compressed: bool,
     pub encodings: Vec<Arc<dyn ColumnEncoding>>,
@@ -50,6 +52,7 @@ impl Snapshot {
             return Err(CacheError::Unbounded.into());
         }
 
+        let plan = options.sort_by.apply(plan);
         let can_be_repeated = options.executors.as_ref().is_none_or(|all| all.can_run(&plan));
         let source = RepeatableSource::of(&plan, &schema).filter(|_| can_be_repeated);
         let layout = Layout::of(plan.as_ref(), &schema, source.is_some());

@@ -12,7 +12,6 @@
 
 mod view;
 
-use charcloth_storage_core::StorageLevel;
 use datafusion::common::{TableReference, not_impl_err, plan_datafusion_err};
 use datafusion::error::Result;
 use datafusion::execution::SessionState;
@@ -26,7 +25,7 @@ use datafusion::sql::sqlparser::tokenizer::{Location, Token, Tokenizer};
 
 pub(super) use self::view::ViewOfFiles;
 use super::limits;
-use crate::catalog::Timing;
+use crate::catalog::Wishes;
 use crate::error::CacheError;
 
 pub(super) enum Statement {
@@ -39,8 +38,7 @@ pub(super) enum Statement {
 pub(super) enum Command {
     Cache {
         name: TableReference,
-        level: Option<StorageLevel>,
-        timing: Timing,
+        wishes: Wishes,
         query: Option<Box<Query>>,
     },
     Uncache {
@@ -129,18 +127,18 @@ impl<'a> CacheParser<'a> {
     }
 
     fn cache(&mut self) -> Result<Command> {
-        let timing = if self.accept_word("LAZY") { Timing::Lazy } else { Timing::Eager };
+        let is_eager = !self.accept_word("LAZY");
         if !self.accept(&[Keyword::TABLE]) {
             return self.expected("TABLE or LAZY TABLE");
         }
         let name = self.name()?;
-        let level = level(self.options()?)?;
+        let wishes = wishes(is_eager, self.options()?)?;
         let query = if self.accept(&[Keyword::AS]) || !self.is_at_end() {
             Some(self.query()?)
         } else {
             None
         };
-        Ok(Command::Cache { name, level, timing, query })
+        Ok(Command::Cache { name, wishes, query })
     }
 
     fn options(&mut self) -> Result<Vec<(String, String)>> {
@@ -275,22 +273,23 @@ fn ends_statement(token: &Token) -> bool {
     matches!(token, Token::EOF | Token::SemiColon)
 }
 
-fn keyword(token: &Token) -> Keyword {
+pub(super) fn keyword(token: &Token) -> Keyword {
     match token {
         Token::Word(word) => word.keyword,
         _ => Keyword::NoKeyword,
     }
 }
 
-/// The level that the options of `CACHE TABLE` give, if any.
-fn level(options: Vec<(String, String)>) -> Result<Option<StorageLevel>> {
-    let mut level = None;
+fn wishes(is_eager: bool, options: Vec<(String, String)>) -> Result<Wishes> {
+    let mut wishes = Wishes { is_eager, ..Wishes::default() };
     for (key, value) in options {
-        if key.eq_ignore_ascii_case("storageLevel") {
-            level = Some(value.parse().map_err(CacheError::UnknownLevel)?);
-        } else {
-            tracing::warn!("CACHE TABLE ignores the option '{key}': its only one is storageLevel");
+        match &*key.to_ascii_lowercase() {
+            "storagelevel" => wishes.level = Some(value.parse().map_err(CacheError::UnknownLevel)?),
+            "sortby" => wishes.sort_by = Some(value),
+            _ => tracing::warn!(
+                "CACHE TABLE ignores the option '{key}': it has only storageLevel and sortBy"
+            ),
         }
     }
-    Ok(level)
+    Ok(wishes)
 }

@@ -1,5 +1,6 @@
 //! The steps that make tables, views and DataFrames, and cache and uncache them.
 
+use arrow::datatypes::DataType;
 use charcloth::StorageLevel;
 use proptest::prelude::RngExt;
 
@@ -33,7 +34,7 @@ impl Scenario<'_> {
             return;
         }
         if self.rng.random_bool(0.3) {
-            let options = options(self.level());
+            let options = options(self.level(), None);
             self.engines.run(&format!("CACHE LAZY TABLE {name} {options} AS {sql}")).await;
         } else {
             self.engines.run(&create).await;
@@ -89,7 +90,8 @@ impl Scenario<'_> {
     }
 
     pub(super) async fn cache(&mut self, name: &str) {
-        let (lazy, options) = (pick(&mut self.rng, &["", "LAZY "]), options(self.level()));
+        let (lazy, sort_by) = (pick(&mut self.rng, &["", "LAZY "]), self.sort_by(name));
+        let options = options(self.level(), sort_by);
         if let Err(error) =
             self.engines.try_run(&format!("CACHE {lazy}TABLE {name} {options}")).await
         {
@@ -116,6 +118,15 @@ impl Scenario<'_> {
         pick(&mut self.rng, &names).clone()
     }
 
+    /// Now and then, two columns of a table.
+    fn sort_by(&mut self, name: &str) -> Option<String> {
+        self.tables.iter().find(|table| table.name == name)?;
+        let mut columns = self.relations.iter().find(|known| known.source == name)?.flat_columns();
+        columns.retain(|column| !matches!(column.data_type, DataType::Dictionary(..)));
+        (!columns.is_empty() && self.rng.random_bool(0.2))
+            .then(|| [(); 2].map(|()| pick(&mut self.rng, &columns).name).join(", "))
+    }
+
     fn level(&mut self) -> StorageLevel {
         if self.rng.random_bool(0.3) {
             return StorageLevel::MEMORY_ONLY;
@@ -126,6 +137,7 @@ impl Scenario<'_> {
     }
 }
 
-fn options(level: StorageLevel) -> String {
-    format!("OPTIONS ('storageLevel' '{level:?}')")
+fn options(level: StorageLevel, sort_by: Option<String>) -> String {
+    let sort_by = sort_by.map_or(String::new(), |names| format!(", 'sortBy' '{names}'"));
+    format!("OPTIONS ('storageLevel' '{level:?}'{sort_by})")
 }

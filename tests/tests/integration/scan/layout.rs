@@ -5,7 +5,7 @@ use charcloth::Context;
 use datafusion::common::stats::Precision;
 use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
 
-use super::{cached_and_plain, numbered, plan, plan_text};
+use super::{cached_and_plain, metric, numbered, plan, plan_text};
 use crate::support::rows;
 
 async fn scrambled() -> Context {
@@ -22,6 +22,34 @@ async fn a_cached_order_is_kept_and_needs_no_new_sort() {
     assert!(!plan_text(&ctx, "SELECT x FROM sorted ORDER BY x DESC").await.contains("Sort"));
     assert_eq!(rows(&ctx, "SELECT x FROM sorted ORDER BY x LIMIT 1").await, ["0"]);
     assert_eq!(rows(&ctx, "SELECT id FROM sorted ORDER BY id DESC LIMIT 1").await, ["99999"]);
+}
+
+#[tokio::test]
+async fn a_table_that_is_cached_sorted_skips_chunks_until_it_is_unsorted() {
+    let ctx = scrambled().await;
+    let narrow = "SELECT count(*), sum(x) FROM t WHERE x BETWEEN 100 AND 199";
+    for (sort_by, skipped) in
+        [("('sortBy' 'X, id')", 8), ("(storageLevel disk_only)", 8), ("(sortby '')", 0)]
+    {
+        rows(&ctx, &format!("CACHE TABLE t OPTIONS {sort_by}")).await;
+        assert_eq!(rows(&ctx, narrow).await, ["100,14950"]);
+        assert_eq!(metric(&ctx, narrow, "chunks_skipped").await, skipped, "{sort_by}");
+        assert_eq!(rows(&ctx, "SELECT x FROM t ORDER BY x LIMIT 2").await, ["0", "1"]);
+    }
+}
+
+#[tokio::test]
+async fn a_sort_that_cannot_be_followed_is_refused_by_its_cause() {
+    let ctx = scrambled().await;
+    for (rest, cause) in [
+        ("t OPTIONS (sortBy y)", "no one column is named 'y'"),
+        ("v OPTIONS (sortBy l) AS SELECT [x] AS l FROM t", "which is of type List"),
+        ("v OPTIONS (sortBy x) AS SELECT x FROM t ORDER BY id", "the query has an order"),
+    ] {
+        let error = ctx.sql(&format!("CACHE TABLE {rest}")).await.unwrap_err().to_string();
+        assert!(error.contains(cause), "{error}");
+    }
+    assert_eq!(rows(&ctx, "SHOW CACHE").await.len(), 1);
 }
 
 #[tokio::test]

@@ -12,7 +12,7 @@ use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
 use super::{CHAIN, COSTLY_NESTING, Limit};
-use crate::sql::ignored::keyword;
+use crate::sql::parser::keyword;
 
 /// The precedence of `UNION`, `JOIN` and the like, which is beneath that of any other operator.
 const RELATIONAL: u8 = 1;
