@@ -191,6 +191,12 @@ impl BlockManager {
         self.node.stores.memory.on_heap.free()
     }
 
+    /// The bytes of `level`'s budget that writers hold only as room to grow, and lose to whoever is
+    /// short.
+    pub fn spare_memory(&self, level: StorageLevel) -> u64 {
+        self.node.stores.memory.empty_reservation(level).pool().spare()
+    }
+
     /// The on-heap and off-heap budgets together.
     pub fn max_memory(&self) -> u64 {
         self.node.stores.memory.capacity()

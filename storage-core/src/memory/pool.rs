@@ -40,6 +40,10 @@ impl MemoryPool {
         self.used.load(SeqCst)
     }
 
+    pub(crate) fn spare(&self) -> u64 {
+        self.spare.load(SeqCst)
+    }
+
     pub(crate) fn free(&self) -> u64 {
         self.capacity.saturating_sub(self.taken.load(SeqCst))
     }

@@ -94,14 +94,14 @@ impl Machine {
             }
     }
 
-    /// The bytes that `demand` could have: those that are free, and those that it may evict.
+    /// The bytes that `demand` could have: those that are free or spare, and those that it may evict.
     pub fn room_for(&self, demand: &Demand) -> u64 {
         let victims = self.residents().into_iter().filter(|id| self.may_evict(demand, id));
         let free = match demand {
             Demand::Block(_, level) if level.use_off_heap() => {
-                OFF_HEAP_BUDGET - self.off_heap_used()
+                OFF_HEAP_BUDGET - self.off_heap_used() + self.node.spare_memory(*level)
             }
-            _ => self.node.free_memory(),
+            _ => self.node.free_memory() + self.node.spare_memory(StorageLevel::MEMORY_ONLY),
         };
         free + victims.map(|id| self.blocks[&id].size()).sum::<u64>()
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use charcloth_storage_core::{BlockId, Creation};
+use charcloth_storage_core::{BlockId, Creation, StorageLevel};
 use futures::FutureExt;
 use proptest::prelude::RngExt;
 use proptest::test_runner::TestRng;
@@ -146,7 +146,8 @@ impl Machine {
 
     fn compute(&mut self, rng: &mut TestRng) -> Demand {
         let (bytes, protected) = (rng.random_range(0..200), pick(rng, &[0, 0, 75]));
-        let unprotected = self.computation.held_by_blocks().saturating_sub(protected);
+        let spare = self.node.spare_memory(StorageLevel::MEMORY_ONLY);
+        let unprotected = self.computation.held_by_blocks().saturating_sub(protected).max(spare);
         let room = self.room_for(&Demand::Computation).min(self.node.free_memory() + unprotected);
         rule("a computation gets what is free or unlocked, short of the protected bytes", || {
             let is_granted = self.computation.try_acquire(bytes, protected);
