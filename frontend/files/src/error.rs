@@ -44,9 +44,6 @@ pub enum FileError {
     /// The files give a column two types.
     #[error("the files disagree: {0}; declare the columns' types")]
     MixedSchemas(#[source] ArrowError),
-    /// A partition column is not among the declared columns.
-    #[error("the partition column {0} is not declared")]
-    UndeclaredPartition(String),
     /// The format has no such option.
     #[error("{format} files have no option {key} that can be '{value}'; theirs are {known}")]
     UnknownOption {

@@ -1,5 +1,6 @@
 //! `CREATE EXTERNAL TABLE` for the text formats.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -38,7 +39,26 @@ impl TableProviderFactory for TextTables {
         let Some(state) = session.as_any().downcast_ref().filter(|_| !create.unbounded) else {
             return self.0.create(session, create).await;
         };
-        let table = files(create, state)?.open(state).await?;
+        // DataFusion checks the statement and words its errors, wherever it need read no file.
+        let check = async |options| {
+            self.0.create(session, &CreateExternalTable { options, ..create.clone() }).await
+        };
+        if !create.schema.fields().is_empty() {
+            check(HashMap::new()).await?;
+        }
+        let table = match files(create, state)?.open(state).await {
+            Ok(table) => table,
+            Err(error) => {
+                let options = match FileError::of(&error) {
+                    Some(FileError::Missing(_)) => HashMap::new(),
+                    Some(FileError::UnknownOption { key, value, .. }) => {
+                        HashMap::from([(format!("format.{key}"), value.clone())])
+                    }
+                    _ => return Err(error),
+                };
+                return check(options).await.and(Err(error));
+            }
+        };
         let schema = table.schema();
         let mut keys = create.order_exprs.iter().flatten().flat_map(|key| key.expr.column_refs());
         if let Some(column) = keys.find(|key| schema.column_with_name(&key.name).is_none()) {
@@ -52,15 +72,14 @@ impl TableProviderFactory for TextTables {
     }
 }
 
-fn files(create: &CreateExternalTable, state: &SessionState) -> Result<Files, FileError> {
+fn files(create: &CreateExternalTable, state: &SessionState) -> Result<Files> {
     let schema = Some(create.schema.as_arrow()).filter(|schema| !schema.fields().is_empty());
-    let typed = |name: &String| match schema.map(|schema| schema.field_with_name(name)) {
-        Some(Ok(field)) => Ok((name.clone(), field.data_type().clone())),
-        Some(Err(_)) => Err(FileError::UndeclaredPartition(name.clone())),
-        None => Ok((name.clone(), DataType::Utf8View)),
-    };
-    let partitions: Vec<_> =
-        create.table_partition_cols.iter().map(typed).collect::<Result<_, _>>()?;
+    let text = DataType::Dictionary(Box::new(DataType::UInt16), Box::new(DataType::Utf8));
+    let mut partitions = Vec::new();
+    for name in &create.table_partition_cols {
+        let declared = schema.map(|schema| schema.field_with_name(name)).transpose()?;
+        partitions.push((name.clone(), declared.map_or(&text, |one| one.data_type()).clone()));
+    }
     let may_infer = state.config_options().execution.listing_table_factory_infer_partitions;
     let files = Files {
         locations: create.locations.iter().cloned().map(Location::Text).collect(),
@@ -69,6 +88,7 @@ fn files(create: &CreateExternalTable, state: &SessionState) -> Result<Files, Fi
         partitions: (schema.is_some() || !partitions.is_empty() || !may_infer)
             .then_some(partitions),
         order: create.order_exprs.clone(),
+        partition_type: Some(text),
         takes_any_file: schema.is_some(),
         ..Files::default()
     };

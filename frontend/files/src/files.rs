@@ -20,6 +20,8 @@ pub struct Files {
     pub(crate) schema: Option<Schema>,
     /// `None` takes them from the folders.
     pub(crate) partitions: Option<Vec<(String, DataType)>>,
+    /// The type of those that are not declared, in place of `Utf8View`.
+    pub(crate) partition_type: Option<DataType>,
     pub(crate) order: Vec<Vec<SortExpr>>,
     /// What the files' names must end in, in place of the extension that they share.
     pub(crate) suffix: Option<String>,

@@ -131,10 +131,11 @@ impl Files {
         if self.schema.is_none() && keys.iter().all(is_stored) {
             return Ok(Vec::new());
         }
+        let text = self.partition_type.as_ref().unwrap_or(&DataType::Utf8View);
         let typed = |key: String| {
             let declared =
                 self.schema.as_ref().and_then(|schema| schema.field_with_name(&key).ok());
-            (key, declared.map_or(DataType::Utf8View, |field| field.data_type().clone()))
+            (key, declared.map_or(text, |field| field.data_type()).clone())
         };
         Ok(keys.into_iter().map(typed).collect())
     }

@@ -12,7 +12,7 @@ pub enum Verdict {
     /// or the rounding of floats.
     LeftOpen,
     /// It shows settings, or expects DataFusion to refuse a setting or a statement that it lacks.
-    /// Charcloth has its own defaults, messages and statements.
+    /// Charcloth has its own defaults, messages and statements, and finds a CSV's delimiter.
     OwnDialect,
     /// The file expects a fault of DataFusion's simplifier, and Charcloth gave what DataFusion
     /// does without it.

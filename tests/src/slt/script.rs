@@ -4,7 +4,7 @@ use std::path::Path;
 
 use charcloth::ContextBuilder;
 
-use super::answer::Outcome;
+use super::answer::{Answer, Outcome};
 use super::engine::{Cached, Plain};
 use super::freedom::{breaks_ties_otherwise, unsimplified};
 use super::record::{Kind, Record};
@@ -77,10 +77,14 @@ impl Script {
     async fn judge(&self, record: &Record, kind: Kind, plain: &Outcome, ours: &Outcome) -> Verdict {
         let (session, sql) = (&self.plain.session, &record.sql);
         match (kind, plain, ours) {
+            (Kind::Read, Ok(plain), Ok(ours)) if is_split(plain, ours) => Verdict::OwnDialect,
             (_, Ok(plain), Ok(ours)) if plain.types != ours.types => Verdict::Differs,
             _ if record.expects(ours).await => Verdict::Passes,
             (Kind::Setting, Err(_), _) | (Kind::Setting, _, Ok(_)) => Verdict::OwnDialect,
             (Kind::Change, Err(refusal), Ok(_)) if refusal.contains("is not implemented") => {
+                Verdict::OwnDialect
+            }
+            (Kind::Read, Err(refusal), Ok(_)) if refusal.contains("names are case sensitive") => {
                 Verdict::OwnDialect
             }
             (Kind::Read, Ok(plain), Ok(ours)) => {
@@ -111,4 +115,10 @@ impl Script {
 
 fn show(outcome: &Outcome) -> String {
     outcome.as_ref().map_or_else(Clone::clone, |answer| format!("{answer:?}"))
+}
+
+/// Whether DataFusion read as one column a CSV whose semicolons Charcloth found.
+fn is_split(plain: &Answer, ours: &Answer) -> bool {
+    let joined = ours.rows.iter().map(|row| vec![row.join(";")]);
+    plain.types.len() == 1 && ours.types.len() > 1 && joined.eq(plain.rows.iter().cloned())
 }
