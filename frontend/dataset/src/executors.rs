@@ -33,8 +33,11 @@ pub(crate) trait Executors: Send + Sync {
     /// Whether an executor can run the whole of a plan by itself.
     fn can_run(&self, plan: &Plan) -> bool;
 
-    /// Whether what has failed so many times lost an executor's blocks, and may be planned anew.
-    fn may_try_again(&self, error: &DataFusionError, attempts: usize) -> bool;
+    /// Whether the error is that of an executor which has gone.
+    fn is_loss(&self, error: &DataFusionError) -> bool;
+
+    /// How often what fails so is run.
+    fn most_attempts(&self) -> usize;
 
     /// [`Store::write_plan`], on the executors.
     async fn write(

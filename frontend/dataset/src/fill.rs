@@ -21,6 +21,9 @@ use crate::snapshot::{FillOptions, Snapshot};
 use crate::sort_by::SortBy;
 use crate::version::{Version, disable_listing_cache};
 
+/// In one process, a query or a fill that keeps losing blocks is run this often.
+const MOST_ATTEMPTS: usize = 3;
+
 /// The rows of one fill, and what they were computed from.
 pub(crate) struct Filled {
     pub snapshot: Arc<Snapshot>,
@@ -143,9 +146,15 @@ impl CacheManager {
         Ok(None)
     }
 
-    /// Whether what has failed so many times lost an executor's blocks, and may be planned anew.
+    /// Whether what has failed so many times lost cached blocks, and may be planned anew.
     pub(crate) fn may_try_again(&self, error: &DataFusionError, attempts: usize) -> bool {
-        self.executors.get().is_some_and(|executors| executors.may_try_again(error, attempts))
+        let is_lost = matches!(CacheError::of(error), Some(CacheError::BlockLost { .. }));
+        match self.executors.get() {
+            Some(executors) => {
+                (is_lost || executors.is_loss(error)) && attempts < executors.most_attempts()
+            }
+            None => is_lost && attempts < MOST_ATTEMPTS,
+        }
     }
 
     async fn fill(

@@ -39,9 +39,7 @@ impl QueryPlanner for CachePlanner {
         };
         let job = Job::of_plan(plan, &manager, state);
         let physical = self.plan(plan, &manager, state, &job).await;
-        job.follow(
-            physical.and_then(|physical| Replan::over(physical, (plan, state), self, &manager)),
-        )
+        job.follow(physical.and_then(|physical| Replan::over(physical, (plan, state), self)))
     }
 }
 

@@ -97,11 +97,12 @@ impl Executors for OnCluster {
         self.rule.can_run(plan)
     }
 
-    fn may_try_again(&self, error: &DataFusionError, attempts: usize) -> bool {
-        // The driver too may have been reading the block.
-        let is_loss = ClusterError::of(error).is_some_and(ClusterError::is_loss)
-            || matches!(CacheError::of(error), Some(CacheError::BlockLost { .. }));
-        is_loss && attempts < self.cluster.settings().max_stage_attempts
+    fn is_loss(&self, error: &DataFusionError) -> bool {
+        ClusterError::of(error).is_some_and(ClusterError::is_loss)
+    }
+
+    fn most_attempts(&self) -> usize {
+        self.cluster.settings().max_stage_attempts
     }
 
     async fn write(

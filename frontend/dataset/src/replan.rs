@@ -1,5 +1,5 @@
-//! Runs a query again, on a new fill, when an executor has taken cached rows with it that no task
-//! can compute alone.
+//! Runs a query again, on a new fill, when a disk or an executor has lost cached rows that no task can
+//! compute alone.
 
 use std::sync::Arc;
 
@@ -13,7 +13,6 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, execute_stream};
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 
-use crate::manager::CacheManager;
 use crate::planner::CachePlanner;
 use crate::record::Job;
 use crate::scan::CacheScanExec;
@@ -36,7 +35,6 @@ impl Replan {
         mut physical: Plan,
         (query, state): (&LogicalPlan, &SessionState),
         planner: &CachePlanner,
-        manager: &CacheManager,
     ) -> Result<Plan> {
         // A write may have done part of its work, and a fill tries again by itself.
         let is_query = !Purpose::of(state.config()).is_lineage
@@ -45,9 +43,9 @@ impl Replan {
                 LogicalPlan::Dml(_) | LogicalPlan::Copy(_) | LogicalPlan::Analyze(_)
             );
         let is_fragile = |node: &Plan| {
-            Ok(node.downcast_ref::<CacheScanExec>().is_some_and(|scan| !scan.can_recompute()))
+            Ok(node.downcast_ref::<CacheScanExec>().is_some_and(CacheScanExec::is_fragile))
         };
-        if manager.executors.get().is_none() || !is_query || !physical.exists(is_fragile)? {
+        if !is_query || !physical.exists(is_fragile)? {
             return Ok(physical);
         }
         if physical.output_partitioning().partition_count() > 1 {

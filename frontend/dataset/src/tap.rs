@@ -44,7 +44,7 @@ pub(crate) enum Role {
     Sift(KeyColumn),
     /// Fails if the files beneath it are not those that were listed.
     CheckFiles,
-    /// Plans a query anew if an executor takes cached rows with it.
+    /// Plans a query anew if a disk or an executor loses cached rows.
     Replan(Arc<Replan>),
     /// Tells the journal when a query has ended.
     Record(Arc<Running>),

@@ -135,9 +135,12 @@ impl CacheScanExec {
         holders.reduce(shared).unwrap_or_default()
     }
 
-    /// Whether a lost block can be computed again as the scan runs.
-    pub fn can_recompute(&self) -> bool {
-        self.request.snapshot.source().is_some()
+    /// Whether it reads blocks that a disk or an executor may lose, and that cannot be computed again
+    /// as it runs.
+    pub fn is_fragile(&self) -> bool {
+        let snapshot = &self.request.snapshot;
+        snapshot.source().is_none()
+            && (snapshot.store.is_remote() || snapshot.usage().disk_bytes > 0)
     }
 
     /// Whether it gives all the rows that pass its filters, so that more can be asked of it.

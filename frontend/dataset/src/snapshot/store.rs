@@ -65,6 +65,10 @@ impl Store {
         })
     }
 
+    pub fn is_remote(&self) -> bool {
+        self.executors().is_some()
+    }
+
     pub(super) fn executors(&self) -> Option<&Arc<dyn Executors>> {
         self.owner.as_ref()?.executors.as_ref()
     }

@@ -110,7 +110,13 @@ async fn a_plan_that_is_not_repeatable_is_filled_again_whole() {
     assert_eq!(rows(&ctx, counts).await, ["60000,60000"]);
 
     damage(&block_files(folder.path())[0]);
-    assert!(error(&ctx, counts).await.contains("a cached block of 'some' was lost"));
+    assert_eq!(rows(&ctx, counts).await, ["60000,60000"]);
+
+    // The rows that it has given by then may not be those of the next fill.
+    block_files(folder.path()).iter().for_each(|file| damage(file));
+    ctx.set("datafusion.execution.target_partitions", "1").await.unwrap();
+    let stream = "SELECT 0 UNION ALL SELECT x FROM some";
+    assert!(error(&ctx, stream).await.contains("a cached block of 'some' was lost"));
     assert_eq!(rows(&ctx, counts).await, ["60000,60000"]);
 }
 
