@@ -1,7 +1,7 @@
 //! The steps that make tables, views and DataFrames, and cache and uncache them.
 
-use arrow::datatypes::DataType;
 use charcloth::StorageLevel;
+use charcloth_storage_columnar::{ordinal, strings};
 use proptest::prelude::RngExt;
 
 use super::{Scenario, View};
@@ -122,7 +122,7 @@ impl Scenario<'_> {
     fn sort_by(&mut self, name: &str) -> Option<String> {
         self.tables.iter().find(|table| table.name == name)?;
         let mut columns = self.relations.iter().find(|known| known.source == name)?.flat_columns();
-        columns.retain(|column| !matches!(column.data_type, DataType::Dictionary(..)));
+        columns.retain(|c| ordinal::supports(&c.data_type) || strings::supports(&c.data_type));
         (!columns.is_empty() && self.rng.random_bool(0.2))
             .then(|| [(); 2].map(|()| pick(&mut self.rng, &columns).name).join(", "))
     }
