@@ -18,6 +18,9 @@ use super::request::Request;
 use super::splits::Split;
 use crate::error::{CacheError, columnar_error, storage_error};
 
+/// A top-k is given this many rows first, so that its bound spares decoding the rest of their chunk.
+const FIRST_ROWS: usize = 256;
+
 pub(super) struct Scan {
     /// Dropped before `request`, so that no block is still locked when its snapshot goes.
     input: Option<Input>,
@@ -30,6 +33,8 @@ pub(super) struct Scan {
     filter_sections: Vec<usize>,
     output: Box<dyn Output>,
     output_sections: Vec<usize>,
+    /// What is left of the first chunk that had rows.
+    rest: Option<(Arc<EncodedBatch>, Selection)>,
     /// How often it has advanced, by now and by its last batch.
     steps: usize,
     steps_at_batch: usize,
@@ -62,6 +67,7 @@ impl Scan {
             hints,
             output_sections: ColumnarFormat::sections(output.columns()),
             output,
+            rest: None,
             steps: 0,
             steps_at_batch: 0,
             metrics,
@@ -89,6 +95,12 @@ impl Scan {
 
     /// Reads one chunk or opens one split. False at the end.
     async fn advance(&mut self) -> Result<bool> {
+        if let Some((chunk, mut selection)) = self.rest.take() {
+            if chunk.has_sections(&self.filter_sections) {
+                self.filter.retain(&chunk, &mut selection).map_err(columnar_error)?;
+            }
+            return self.emit(&chunk, &selection).map(|()| true);
+        }
         self.input = match self.input.take() {
             None => match self.splits.pop() {
                 Some(split) => self.open(split).await?,
@@ -171,7 +183,7 @@ impl Scan {
             self.metrics.skipped.add(1);
             return Ok(());
         }
-        let selection = self.filter.select(&chunk).map_err(columnar_error)?;
+        let mut selection = self.filter.select(&chunk).map_err(columnar_error)?;
         let mut bytes = chunk.size_of_sections(&self.filter_sections);
         if !selection.is_empty() && !chunk.has_sections(&self.output_sections) {
             chunk = read_chunk(reader, index, &self.output_sections)?;
@@ -181,7 +193,14 @@ impl Scan {
             BlockSource::Memory => self.metrics.from_memory.add(bytes),
             _ => self.metrics.from_disk.add(bytes),
         }
-        self.emit(&chunk, &selection)
+        if self.steps_at_batch > 0 || selection.count() <= FIRST_ROWS || !self.hints.awaits_rows() {
+            return self.emit(&chunk, &selection);
+        }
+        let first = selection.first(FIRST_ROWS).into_owned();
+        selection.remove(first.mask());
+        self.emit(&chunk, &first)?;
+        self.rest = Some((chunk, selection));
+        Ok(())
     }
 
     /// Filters and emits a chunk that has all the sections needed.

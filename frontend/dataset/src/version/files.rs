@@ -2,9 +2,7 @@
 
 use std::fs::{self, DirEntry, Metadata};
 use std::io::{self, ErrorKind};
-use std::panic::resume_unwind;
 use std::path::PathBuf;
-use std::thread;
 use std::time::SystemTime;
 
 use datafusion::common::runtime::SpawnedTask;
@@ -13,13 +11,14 @@ use datafusion::datasource::listing::ListingTableUrl;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::SessionState;
 use futures::TryStreamExt;
+use futures::future::try_join_all;
 use object_store::path::{Path, PathPart};
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 
 use crate::error::CacheError;
 
-/// Every query waits for the listing, so a large folder is shared among threads.
-const FILES_A_THREAD: usize = 256;
+/// Every query waits for the listing, so a large folder is shared among tasks.
+const FILES_A_TASK: usize = 256;
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct FileVersion {
@@ -52,11 +51,7 @@ pub(super) async fn list(
             return Ok(vec![FileVersion::local(url.prefix().clone(), &file)]);
         }
         Some((Err(error), _)) if error.kind() == ErrorKind::NotFound => return Err(vanished()),
-        Some((_, folder)) => {
-            let prefix = url.prefix().clone();
-            let walked = SpawnedTask::spawn_blocking(move || walk(&folder, &prefix)).await;
-            walked.map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))??
-        }
+        Some((_, folder)) => walk_on_all_cores(folder, url.prefix()).await?,
         None => {
             if !url.is_collection() {
                 match store.head(url.prefix()).await {
@@ -80,37 +75,41 @@ pub(super) async fn list(
     Ok(files)
 }
 
-/// Every file beneath a local folder, whose path in its store is `prefix`. A loop of links ends in
-/// the system's error.
-fn walk(folder: &std::path::Path, prefix: &Path) -> io::Result<Vec<FileVersion>> {
-    let entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
-    let beneath = |entries: &[DirEntry]| {
-        let mut files = Vec::with_capacity(entries.len());
-        for entry in entries {
-            match visit(entry, prefix, &mut files) {
-                // A broken link, or a file that has just been deleted.
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                outcome => outcome?,
-            }
-        }
-        Ok(files)
-    };
-    if entries.len() < 2 * FILES_A_THREAD {
-        return beneath(&entries);
+/// Every file beneath a local folder, whose path in its store is `prefix`.
+async fn walk_on_all_cores(folder: PathBuf, prefix: &Path) -> Result<Vec<FileVersion>> {
+    let mut entries = blocking(move || entries_of(&folder)).await?;
+    let each = entries.len().div_ceil(get_available_parallelism()).max(FILES_A_TASK);
+    let mut shares = Vec::new();
+    while !entries.is_empty() {
+        let (share, prefix) =
+            (entries.split_off(entries.len().saturating_sub(each)), prefix.clone());
+        shares.push(blocking(move || walk(&share, &prefix)));
     }
-    let threads = get_available_parallelism();
-    thread::scope(|scope| {
-        let mut shares = entries.chunks(entries.len().div_ceil(threads).max(FILES_A_THREAD));
-        let own = shares.next().unwrap_or_default();
-        let others =
-            shares.map(|share| thread::Builder::new().spawn_scoped(scope, || beneath(share)));
-        let others = others.collect::<io::Result<Vec<_>>>()?;
-        let mut files = beneath(own)?;
-        for other in others {
-            files.extend(other.join().unwrap_or_else(|panic| resume_unwind(panic))?);
+    Ok(try_join_all(shares).await?.into_iter().flatten().collect())
+}
+
+async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> Result<T> {
+    let joined = SpawnedTask::spawn_blocking(work).await;
+    Ok(joined.map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))??)
+}
+
+fn entries_of(folder: &std::path::Path) -> io::Result<Vec<DirEntry>> {
+    fs::read_dir(folder)?.collect()
+}
+
+/// A loop of links ends in the system's error.
+fn walk(entries: &[DirEntry], prefix: &Path) -> io::Result<Vec<FileVersion>> {
+    let mut files = Vec::with_capacity(entries.len());
+    for entry in entries {
+        match visit(entry, prefix, &mut files) {
+            // A broken link, or a file that has just been deleted.
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            outcome => outcome?,
         }
-        Ok(files)
-    })
+    }
+    Ok(files)
 }
 
 fn visit(entry: &DirEntry, prefix: &Path, files: &mut Vec<FileVersion>) -> io::Result<()> {
@@ -123,7 +122,7 @@ fn visit(entry: &DirEntry, prefix: &Path, files: &mut Vec<FileVersion>) -> io::R
     let name = name.to_string_lossy();
     let path = prefix.clone().join(PathPart::parse(&name).map_err(io::Error::other)?);
     if found.is_dir() {
-        files.extend(walk(&entry.path(), &path)?);
+        files.extend(walk(&entries_of(&entry.path())?, &path)?);
     } else if found.is_file() {
         files.push(FileVersion::local(path, &found));
     }

@@ -1,5 +1,6 @@
 //! The `charcloth` command.
 
+mod allocator;
 mod arguments;
 mod failure;
 mod input;
@@ -23,9 +24,6 @@ use arguments::{Command, ExecutorArguments, SqlArguments};
 use failure::Failure;
 use shell::Shell;
 use signals::Signals;
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// Planning recurses, and happens on the workers: give them as much stack as a main thread.
 const WORKER_STACK_BYTES: usize = 8 << 20;
@@ -58,6 +56,7 @@ fn sql(arguments: &SqlArguments) -> Result<(), Failure> {
         .build()?;
     let signals = Signals::catch()?;
     let ctx = runtime.block_on(arguments.context_builder().build())?;
+    allocator::trim_beyond(ctx.block_manager().max_memory())?;
     let interrupts = signals.stop_on_arrival(ctx.clone());
     ctx.ui_url().inspect(|url| tell(format!("status page: {url}")));
 

@@ -1,0 +1,34 @@
+//! The allocator, which keeps freed memory for a second, and so can take a process far past its budget.
+
+use std::time::Duration;
+use std::{io, process, thread};
+
+use mimalloc::MiMalloc;
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
+
+#[global_allocator]
+static ALLOCATOR: MiMalloc = MiMalloc;
+
+/// The program itself, and buffers that no budget counts.
+const UNCOUNTED_BYTES: u64 = 150 << 20;
+/// A process grows by a few megabytes at most in this time.
+const BUSY_PERIOD: Duration = Duration::from_millis(4);
+const CALM_PERIOD: Duration = Duration::from_millis(100);
+
+/// Has freed memory returned to the system at once while the process is larger than `budget` allows.
+/// Doing so always would slow queries by a third.
+pub fn trim_beyond(budget: u64) -> io::Result<()> {
+    let limit = budget.saturating_add(UNCOUNTED_BYTES);
+    let watch = move || {
+        let (mut system, id) = (System::new(), Pid::from_u32(process::id()));
+        let memory = ProcessRefreshKind::nothing().without_tasks().with_memory();
+        loop {
+            system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), false, memory);
+            let resident = system.process(id).map_or(0, Process::memory);
+            // Unforced, it returns what has waited long enough, which an idle process would keep.
+            MiMalloc::collect(resident > limit);
+            thread::sleep(if resident > limit / 2 { BUSY_PERIOD } else { CALM_PERIOD });
+        }
+    };
+    thread::Builder::new().name("charcloth-trimmer".into()).spawn(watch).map(drop)
+}
