@@ -23,7 +23,9 @@ pub(crate) use self::description::{Attached, SnapshotDescription, StoreDescripti
 pub(crate) use self::fill::FillOptions;
 pub(crate) use self::layout::Layout;
 use self::restore::Shortage;
-pub(crate) use self::source::{RepeatableSource, check_files, source_as};
+#[cfg(feature = "cluster")]
+pub(crate) use self::source::source_as;
+pub(crate) use self::source::{RepeatableSource, check_files};
 pub(crate) use self::store::Store;
 use crate::error::storage_error;
 
