@@ -11,7 +11,6 @@ use datafusion::datasource::listing::ListingTableUrl;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::SessionState;
 use futures::TryStreamExt;
-use futures::future::try_join_all;
 use object_store::path::{Path, PathPart};
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 
@@ -76,23 +75,25 @@ pub(super) async fn list(
 }
 
 /// Every file beneath a local folder, whose path in its store is `prefix`.
+///
+/// It runs on the workers, as reads of disk blocks do. Each of the many threads for blocking work
+/// would keep memory of its own.
 async fn walk_on_all_cores(folder: PathBuf, prefix: &Path) -> Result<Vec<FileVersion>> {
-    let mut entries = blocking(move || entries_of(&folder)).await?;
+    let mut entries = entries_of(&folder)?;
+    if entries.len() <= FILES_A_TASK {
+        return Ok(walk(&entries, prefix)?);
+    }
     let each = entries.len().div_ceil(get_available_parallelism()).max(FILES_A_TASK);
-    let mut shares = Vec::new();
+    let (mut shares, mut files) = (Vec::new(), Vec::new());
     while !entries.is_empty() {
         let (share, prefix) =
             (entries.split_off(entries.len().saturating_sub(each)), prefix.clone());
-        shares.push(blocking(move || walk(&share, &prefix)));
+        shares.push(SpawnedTask::spawn(async move { walk(&share, &prefix) }));
     }
-    Ok(try_join_all(shares).await?.into_iter().flatten().collect())
-}
-
-async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> io::Result<T> + Send + 'static,
-) -> Result<T> {
-    let joined = SpawnedTask::spawn_blocking(work).await;
-    Ok(joined.map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))??)
+    for share in shares {
+        files.extend(share.await.map_err(|error| DataFusionError::ExecutionJoin(error.into()))??);
+    }
+    Ok(files)
 }
 
 fn entries_of(folder: &std::path::Path) -> io::Result<Vec<DirEntry>> {

@@ -15,6 +15,11 @@ const UNCOUNTED_BYTES: u64 = 150 << 20;
 const BUSY_PERIOD: Duration = Duration::from_millis(4);
 const CALM_PERIOD: Duration = Duration::from_millis(100);
 
+/// Returns freed memory to the system now.
+pub fn trim() {
+    MiMalloc::collect(true);
+}
+
 /// Has freed memory returned to the system at once while the process is larger than `budget` allows.
 /// Doing so always would slow queries by a third.
 pub fn trim_beyond(budget: u64) -> io::Result<()> {

@@ -94,6 +94,10 @@ impl Shell {
     async fn run(self, sql: String, progress: Progress) -> Result<(), Failure> {
         let start = Instant::now();
         let frame = self.ctx.sql(&sql).await?;
+        if frame.schema().fields().is_empty() {
+            // Such statements fill and drop tables, which leaves much behind.
+            crate::allocator::trim();
+        }
         let columns = is_query(frame.logical_plan()).then(|| frame.schema().clone());
         // Caches are filled as the query is planned.
         let batches = frame.execute_stream().await?;
