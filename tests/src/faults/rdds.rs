@@ -54,11 +54,13 @@ impl Scenario<'_> {
     fn use_a_shuffle(&mut self, rdd: &Rdd<Pair>) {
         let Err(error) = self.collect(rdd) else { return };
         let is_clear = matches!(cause(&error), RddError::Storage(_) | RddError::ShuffleLost { .. });
-        assert!(is_clear && (self.saboteur.has_lasting_fault() || is_at_limit(&error)), "{error}");
+        let is_excused = self.saboteur.has_lasting_fault() || is_at_limit(&error);
         self.counts.errors += 1;
         self.saboteur.relent();
-        if let Err(error) = self.collect(rdd) {
-            assert!(is_at_limit(&error), "{error}");
+        // An error names only the last attempt's cause, and the limit may have ended the others.
+        match self.collect(rdd) {
+            Ok(()) => assert!(is_clear && is_excused, "{error}"),
+            Err(again) => assert!(is_clear && is_at_limit(&again), "{error}, and then {again}"),
         }
     }
 
