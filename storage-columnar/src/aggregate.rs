@@ -5,8 +5,6 @@ mod groups;
 mod key;
 mod span;
 
-use std::rc::Rc;
-
 use arrow::array::ArrayRef;
 
 pub use self::arithmetic::Arithmetic;
@@ -38,6 +36,19 @@ impl Fold {
             Self::Count | Self::Sum => 0,
             Self::Min => i64::MAX,
             Self::Max => i64::MIN,
+        }
+    }
+
+    /// The number of each group's values, and what they come to. A count needs none.
+    fn over(self, groups: &Groups, values: Option<&[i64]>) -> (Vec<i64>, Vec<i64>) {
+        match (self, values) {
+            (Self::Min, Some(values)) => (groups.count(), groups.fold(values, i64::MAX, i64::min)),
+            (Self::Max, Some(values)) => (groups.count(), groups.fold(values, i64::MIN, i64::max)),
+            (_, Some(values)) => groups.count_and_sum(values),
+            (_, None) => {
+                let counts = groups.count();
+                (counts.clone(), counts)
+            }
         }
     }
 }
@@ -103,22 +114,17 @@ impl Aggregator {
             totals.values.extend(sums);
         }
         for (measure, nulls, totals) in others {
-            let valid = nulls.as_ref().map(|nulls| mask_from(nulls.inner()));
-            let among = valid.as_ref().zip(nulls).map(|(valid, nulls)| groups.among(valid, &nulls));
-            let mut values = || {
-                let all = evaluator.values(&measure.of);
-                all.map(|all| valid.as_ref().map_or(Rc::clone(&all), |v| Rc::new(select(&all, v))))
+            let values = match measure.fold {
+                Fold::Count => None,
+                _ => Some(evaluator.values(&measure.of)?),
             };
-            let counts = || {
-                let recounted = among.as_ref().map(|among| among.count_and_sum::<i64>(None).0);
-                recounted.unwrap_or_else(|| groups.counts().to_vec())
-            };
-            let (among, start) = (among.as_ref().unwrap_or(&groups), measure.fold.start());
-            let (counts, folded) = match measure.fold {
-                Fold::Count => (counts(), vec![0; groups.counts().len()]),
-                Fold::Sum => among.count_and_sum(Some(&values()?)),
-                Fold::Min => (counts(), among.fold(&values()?, start, i64::min)),
-                Fold::Max => (counts(), among.fold(&values()?, start, i64::max)),
+            let values = values.as_deref().map(Vec::as_slice);
+            let (counts, folded) = match nulls.map(|nulls| mask_from(nulls.inner())) {
+                Some(valid) => {
+                    let values = values.map(|all| select(all, &valid));
+                    measure.fold.over(&groups.among(&valid), values.as_deref())
+                }
+                None => measure.fold.over(&groups, values),
             };
             totals.counts.extend(counts);
             totals.values.extend(folded);

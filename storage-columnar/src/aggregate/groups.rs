@@ -1,9 +1,8 @@
 use arrow::array::{Array, ArrayRef, Float64Array};
-use arrow::buffer::NullBuffer;
 
 use super::key::{Domain, Key};
 use crate::kernel::fold::{Summand, combine, count_and_sum, count_runs, map, reduce, scatter, sum};
-use crate::kernel::mask::select;
+use crate::kernel::mask::{count_ones, select};
 use crate::selection::mask_from;
 use crate::{EncodedBatch, Result, Selection};
 
@@ -152,17 +151,18 @@ impl Groups {
         match values.nulls().filter(|nulls| nulls.null_count() > 0) {
             Some(nulls) => {
                 let valid = mask_from(nulls.inner());
-                self.among(&valid, nulls).count_and_sum(Some(&select(values.values(), &valid)))
+                self.among(&valid).count_and_sum(&select(values.values(), &valid))
             }
-            None => self.count_and_sum(Some(values.values())),
+            None => self.count_and_sum(values.values()),
         }
     }
 
-    /// The same groups with only the rows that are `valid`, which may leave some empty.
-    pub(super) fn among(&self, valid: &[u64], nulls: &NullBuffer) -> Self {
+    /// The same groups with only the rows that are `valid`, which may leave some empty. They are yet
+    /// to be counted.
+    pub(super) fn among(&self, valid: &[u64]) -> Self {
         Self {
             cells: self.cells.as_ref().map(|cells| select(cells, valid)),
-            rows: nulls.len() - nulls.null_count(),
+            rows: count_ones(valid),
             occupied: self.occupied.clone(),
             counts: Vec::new(),
             sums: Vec::new(),
@@ -170,8 +170,16 @@ impl Groups {
         }
     }
 
-    pub(super) fn count_and_sum<T: Summand>(&self, values: Option<&[T]>) -> (Vec<i64>, Vec<T>) {
-        self.totals(values.as_slice()).into_iter().map(|(count, [sum, ..])| (count, sum)).unzip()
+    /// As [`Self::counts`], also for groups from [`Self::among`].
+    pub(super) fn count(&self) -> Vec<i64> {
+        match self.counts.is_empty() {
+            true => self.totals::<i64>(&[]).into_iter().map(|(count, _)| count).collect(),
+            false => self.counts.clone(),
+        }
+    }
+
+    pub(super) fn count_and_sum<T: Summand>(&self, values: &[T]) -> (Vec<i64>, Vec<T>) {
+        self.totals(&[values]).into_iter().map(|(count, [sum, ..])| (count, sum)).unzip()
     }
 
     /// Folds the values of each group's rows. `op` is associative, and `start` its identity.
