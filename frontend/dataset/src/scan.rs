@@ -26,3 +26,4 @@ pub(crate) use self::estimate::UNKNOWN_SELECTIVITY;
 pub(crate) use self::exec::CacheScanExec;
 pub(crate) use self::predicate::column;
 pub(crate) use self::table::{SnapshotTable, filter_pushdown};
+pub(crate) use self::views::in_few_buffers;

@@ -12,6 +12,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 
 use super::JoinKeys;
 use crate::error::columnar_error;
+use crate::scan::in_few_buffers;
 
 /// A column's place, and the keys that concern it.
 pub(crate) type KeyColumn = (usize, Arc<JoinKeys>);
@@ -33,7 +34,8 @@ pub(crate) fn collect_keys(
             return Ok(None);
         };
         columns.retain_mut(|(place, _, collected)| collected.push(batch.column(*place)));
-        Ok(Some((batch, (batches, columns))))
+        let compact = batch.columns().iter().map(in_few_buffers).collect();
+        Ok(Some((RecordBatch::try_new(batch.schema(), compact)?, (batches, columns))))
     });
     Box::pin(RecordBatchStreamAdapter::new(schema, batches))
 }

@@ -1,4 +1,4 @@
-//! Keeps a few selected strings from holding on to all of their chunks' text.
+//! Keeps string views from holding on to far more text, or far more buffers, than they need.
 
 use std::sync::Arc;
 
@@ -7,6 +7,17 @@ use datafusion::arrow::datatypes::{ByteViewType, DataType};
 
 /// Fewer unused bytes than this are not worth a copy.
 const NEGLIGIBLE: usize = 1024;
+const MOST_BUFFERS: usize = 8;
+
+/// For a join's build side. Each batch of a join's output lists the buffers of all those batches, so
+/// the lists multiply along a chain of joins.
+pub(crate) fn in_few_buffers(array: &ArrayRef) -> ArrayRef {
+    fn copy<T: ByteViewType>(array: &GenericByteViewArray<T>) -> Option<ArrayRef> {
+        (array.data_buffers().len() > MOST_BUFFERS).then(|| Arc::new(array.gc()) as _)
+    }
+    let text = array.as_string_view_opt().and_then(copy);
+    text.or_else(|| array.as_binary_view_opt().and_then(copy)).unwrap_or_else(|| Arc::clone(array))
+}
 
 /// Copies views that use under half of the buffers that they point into. An operator that keeps a
 /// batch is charged for those buffers whole, though the block has paid for them already.

@@ -193,3 +193,18 @@ async fn filters_that_pass_every_row_do_not_make_the_large_side_the_build_side()
     let sql = "SELECT count(*) FROM t a JOIN t b ON a.x = b.x WHERE a.id < 3000 AND abs(b.id) >= 0 AND b.id + 1 > 0 AND b.id % 7 < 9";
     assert_eq!(metric(&ctx, sql, "build_input_rows").await, 3000);
 }
+
+#[tokio::test]
+async fn a_joins_strings_do_not_list_a_buffer_for_every_chunk_of_its_build_side() {
+    use arrow::array::AsArray;
+
+    let ctx = crate::support::context_with(&[(super::BATCH_SIZE, "100")]).await;
+    let text = "arrow_cast('a name that is too long to inline ' || value, 'Utf8View')";
+    rows(&ctx, &format!("CACHE TABLE names AS SELECT value id, {text} s FROM range(4000)")).await;
+    rows(&ctx, "CACHE TABLE facts AS SELECT value % 4000 id FROM range(40000)").await;
+    let joined = ctx.sql("SELECT s FROM facts JOIN names USING (id)").await.unwrap();
+    let batches = joined.collect().await.unwrap();
+    assert_eq!(batches.iter().map(|batch| batch.num_rows()).sum::<usize>(), 40_000);
+    let buffers = batches.iter().map(|batch| batch.column(0).as_string_view().data_buffers().len());
+    assert!(buffers.max() < Some(10));
+}
