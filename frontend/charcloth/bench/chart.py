@@ -8,19 +8,19 @@ from pathlib import Path
 from matplotlib import pyplot
 
 WIN, LOSS = "#2a7f62", "#c8553d"
-TICKS = [0.25, 0.5, 1, 2, 4, 8, 16]
+TICKS = [0.1, 0.3, 1, 3, 10]
 
 
 def ratios(page: str) -> dict[str, dict[str, float]]:
     """For each heading, the best peer's time over Charcloth's, by query."""
-    sections = re.findall(r"^#+ (.+)\n((?:[^#].*\n|\n)*)", page, re.MULTILINE)
+    sections = re.findall(r"^#+ (.+)\n((?:(?!#).*\n)*)", page, re.MULTILINE)
     rows = {title: re.findall(r"^\| `(\w+)` \|.*\| ([\d.]+) \|$", text, re.MULTILINE) for title, text in sections}
     return {title: {name: float(ratio) for name, ratio in found} for title, found in rows.items() if len(found) > 1}
 
 
 def main(page: str, chart: str) -> None:
     suites = ratios(Path(page).read_text())
-    figure, panels = pyplot.subplots(1, len(suites), figsize=(3.2 * len(suites), 5), layout="constrained")
+    figure, panels = pyplot.subplots(1, len(suites), figsize=(3.2 * len(suites), 5), sharex=True, layout="constrained")
     for panel, (title, queries) in zip(panels, suites.items()):
         colours = [WIN if ratio >= 1 else LOSS for ratio in queries.values()]
         panel.barh(list(queries), [ratio - 1 for ratio in queries.values()], left=1, color=colours)

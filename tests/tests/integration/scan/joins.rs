@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use arrow::array::Int64Array;
+use arrow::array::{AsArray, Int64Array};
 use arrow::datatypes::DataType;
 use charcloth_tests::arrays::array;
 use charcloth_tests::{for_seeds, pick};
@@ -196,9 +196,7 @@ async fn filters_that_pass_every_row_do_not_make_the_large_side_the_build_side()
 
 #[tokio::test]
 async fn a_joins_strings_do_not_list_a_buffer_for_every_chunk_of_its_build_side() {
-    use arrow::array::AsArray;
-
-    let ctx = crate::support::context_with(&[(super::BATCH_SIZE, "100")]).await;
+    let ctx = context_with(&[(BATCH_SIZE, "100")]).await;
     let text = "arrow_cast('a name that is too long to inline ' || value, 'Utf8View')";
     rows(&ctx, &format!("CACHE TABLE names AS SELECT value id, {text} s FROM range(4000)")).await;
     rows(&ctx, "CACHE TABLE facts AS SELECT value % 4000 id FROM range(40000)").await;
