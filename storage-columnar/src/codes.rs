@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use bytes::{Buf, BufMut};
 
 use crate::kernel::fold::{count_runs, reduce};
-use crate::kernel::mask::{Lookup, set_range};
+use crate::kernel::mask::{Lookup, ranks, set_range};
 use crate::kernel::packed::{Packed, in_ranges};
 use crate::selection::empty_mask;
 use crate::wire::{ensure, get_vec, put_slice};
@@ -72,14 +72,14 @@ impl Codes {
     pub(crate) fn gather<T: Clone>(&self, selection: &Selection, map: impl Fn(u64) -> T) -> Vec<T> {
         match &self.layout {
             Layout::Constant => vec![map(self.max); selection.count()],
+            Layout::Runs { codes, ends } if selection.count() < codes.len() => {
+                let code = |&row: &u32| map(codes[ends.partition_point(|&end| end <= row)]);
+                selection.rows().iter().map(code).collect()
+            }
             Layout::Runs { codes, ends } => {
                 let mut out = Vec::with_capacity(selection.count());
-                for (&code, &end) in codes.iter().zip(ends) {
-                    let selected = match selection.is_all() {
-                        true => end as usize,
-                        false => selection.rows().partition_point(|&row| row < end),
-                    };
-                    out.extend(repeat_n(map(code), selected - out.len()));
+                for (&code, selected) in codes.iter().zip(ranks(selection.mask(), ends)) {
+                    out.extend(repeat_n(map(code), selected as usize - out.len()));
                 }
                 out
             }

@@ -5,7 +5,7 @@ use arrow::compute::concat;
 use arrow::datatypes::{DataType, Schema};
 
 use crate::encoding::{Chooser, Plain, first_to_take};
-use crate::{Column, ColumnarError, ColumnarFormat, EncodedBatch, Result, Summary};
+use crate::{Column, ColumnSummary, ColumnarError, ColumnarFormat, EncodedBatch, Result, Summary};
 
 /// Batches stop being gathered into a chunk at this size, long before 32-bit offsets overflow.
 const LARGEST_CHUNK: usize = 64 << 20;
@@ -77,18 +77,18 @@ impl BatchEncoder {
         if rows == 0 {
             return Ok(None);
         }
-        let (mut columns, mut arrays) = (Vec::with_capacity(self.choosers.len()), Vec::new());
+        let (mut columns, mut summaries) = (Vec::with_capacity(self.choosers.len()), Vec::new());
         for (index, chooser) in self.choosers.iter_mut().enumerate() {
             let parts = batches.iter().map(|batch| batch.columns().get(index).map(AsRef::as_ref));
             let array = concat(
                 &parts.collect::<Option<Vec<_>>>().ok_or(ColumnarError::MissingColumn(index))?,
             )?;
-            columns.push(Some(Box::new(encode(&array, &self.format, chooser)?)));
-            arrays.push(array);
+            let column = encode(&array, &self.format, chooser)?;
+            summaries.push(ColumnSummary::of(&column, &array));
+            columns.push(Some(Box::new(column)));
         }
-        let chunk = EncodedBatch::new(rows, columns);
-        self.summary.extend(&Summary::of(&chunk, &arrays));
-        Ok(Some(chunk))
+        self.summary.extend(&Summary { chunk_rows: vec![rows], columns: summaries });
+        Ok(Some(EncodedBatch::new(rows, columns)))
     }
 
     /// The figures of all the chunks made so far.

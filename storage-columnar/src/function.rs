@@ -9,6 +9,7 @@ use arrow::datatypes::DataType;
 
 use crate::distinct::Distinct;
 use crate::granules::Granules;
+use crate::kernel::fold::count_runs;
 use crate::{Coded, Column, EncodedBatch, Result, Selection, kernel};
 
 /// An expression that the caller evaluates. It gives equal results for equal rows, and is only ever
@@ -107,6 +108,10 @@ impl Memo {
         let count = coded.entry_count();
         let start = self.cover(coded.first_consecutive(), count);
         let mut table = [&self.numbers[start..start + count], &[UNSEEN]].concat();
+        // As where all of a chunk's days are in one month. The column need not be read.
+        if table[0] != UNSEEN && column.valid().is_none() && count_runs(&table[..count]) == 1 {
+            return Ok(self.results.clone().map(|all| (vec![table[0]; selection.count()], all)));
+        }
         let codes = codes_with_nulls(column, coded, selection)?;
         let mut places = kernel::fold::look_up(&codes, &table);
         if kernel::fold::reduce(&places, 0, u32::max) == UNSEEN {

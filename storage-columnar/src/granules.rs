@@ -37,8 +37,14 @@ impl Coded for Granules<'_> {
         if first == last {
             return Ok(vec![0; selection.count()]);
         }
+        let values = self.column.integers(selection)?;
+        // Rows in order of time seldom span more, and a division does not vectorise.
+        if first + 1 == last {
+            let border = last * granule;
+            return Ok(kernel::fold::map(&values, move |value| u32::from(value as u64 >= border)));
+        }
         let code = move |value: i64| ((value as u64 / granule).clamp(first, last) - first) as u32;
-        Ok(kernel::fold::map(&self.column.integers(selection)?, code))
+        Ok(kernel::fold::map(&values, code))
     }
 
     fn first_consecutive(&self) -> Option<i128> {

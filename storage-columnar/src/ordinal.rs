@@ -3,7 +3,9 @@
 //! An integer, date, time or decimal is its stored number, and a boolean 0 or 1. A float is its
 //! place in IEEE 754's total order: negative NaN is lowest, -0.0 is -1, 0.0 is 0, and NaN is highest.
 
-use arrow::array::{Array, ArrayData, ArrayRef, BooleanArray, make_array};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, BooleanArray, PrimitiveArray, downcast_primitive};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer, ScalarBuffer};
 use arrow::datatypes::{ArrowNativeType, DataType};
 
@@ -195,6 +197,15 @@ pub(crate) fn build<T: Ordinal>(
         }
         _ => Buffer::from_vec(values),
     };
-    let data = ArrayData::builder(data_type.clone()).len(len).add_buffer(buffer).nulls(nulls);
-    Ok(make_array(data.build()?))
+    // Directly, since going through `ArrayData` costs more than decoding a few rows.
+    macro_rules! primitive {
+        ($type:ty) => {{
+            let array = PrimitiveArray::<$type>::try_new(buffer.into(), nulls)?;
+            Arc::new(array.with_data_type(data_type.clone()))
+        }};
+    }
+    Ok(downcast_primitive! {
+        data_type => (primitive),
+        _ => Arc::new(BooleanArray::new(BooleanBuffer::new(buffer, 0, len), nulls)),
+    })
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::encoder::decoded_size;
 use crate::kernel::fold::count_runs;
 use crate::ordinal::{self, with_ordinal};
-use crate::{Column, ColumnarError, Described, EncodedBatch, Result, Statistics, strings};
+use crate::{Column, ColumnarError, Described, Result, Statistics, strings};
 
 /// The most pairs of a chunk's rows that are compared.
 const COMPARED_PAIRS: usize = 1024;
@@ -73,29 +73,26 @@ impl Summary {
             column.equal_pairs += other.equal_pairs;
         }
     }
+}
 
-    /// `arrays` are what the chunk was made from.
-    pub(crate) fn of(chunk: &EncodedBatch, arrays: &[ArrayRef]) -> Self {
-        let summarise = |(column, array): (&Column, &ArrayRef)| {
-            let runs =
-                with_ordinal!(array.data_type(), T => count_runs(&ordinal::natives::<T>(array)));
-            let span = column.coded().map(|coded| coded.entry_count());
-            let pairs = (array.len() / 2).min(COMPARED_PAIRS);
-            let is_flat = runs.is_some() || strings::supports(array.data_type());
-            let equal = is_flat
-                .then(|| cmp::eq(&array.slice(0, pairs), &array.slice(array.len() / 2, pairs)).ok())
-                .flatten();
-            ColumnSummary {
-                compared_pairs: pairs,
-                equal_pairs: equal.map_or(0, |equal| equal.true_count()),
-                statistics: column.statistics().clone(),
-                decoded_size: decoded_size(array),
-                encodings: [(column.encoding().to_owned(), column.memory_size())].into(),
-                entries: span.unwrap_or(chunk.rows()),
-                distinct: [runs, span].into_iter().flatten().fold(chunk.rows(), usize::min),
-            }
-        };
-        let columns = chunk.columns().zip(arrays).map(summarise).collect();
-        Self { chunk_rows: vec![chunk.rows()], columns }
+impl ColumnSummary {
+    /// `array` is what the column of a chunk was made from.
+    pub(crate) fn of(column: &Column, array: &ArrayRef) -> Self {
+        let runs = with_ordinal!(array.data_type(), T => count_runs(&ordinal::natives::<T>(array)));
+        let span = column.coded().map(|coded| coded.entry_count());
+        let pairs = (array.len() / 2).min(COMPARED_PAIRS);
+        let is_flat = runs.is_some() || strings::supports(array.data_type());
+        let equal = is_flat
+            .then(|| cmp::eq(&array.slice(0, pairs), &array.slice(array.len() / 2, pairs)).ok())
+            .flatten();
+        Self {
+            compared_pairs: pairs,
+            equal_pairs: equal.map_or(0, |equal| equal.true_count()),
+            statistics: column.statistics().clone(),
+            decoded_size: decoded_size(array),
+            encodings: [(column.encoding().to_owned(), column.memory_size())].into(),
+            entries: span.unwrap_or(array.len()),
+            distinct: [runs, span].into_iter().flatten().fold(array.len(), usize::min),
+        }
     }
 }

@@ -4,7 +4,8 @@ use arrow::array::{Array, AsArray, StringViewArray};
 use arrow::datatypes::DataType;
 use num_traits::Bounded;
 
-use crate::kernel::mask::{mark, mark_each};
+use crate::kernel::fold::map;
+use crate::kernel::mask::{mark, mark_each, set_bits};
 use crate::ordinal::{self, Ordinal, with_ordinal};
 use crate::selection::empty_mask;
 use crate::strings::Joined;
@@ -153,14 +154,23 @@ fn mark_ordinals<T: Ordinal>(values: &[T], set: &Ranges<i128>, mask: &mut [u64])
 /// A view begins with its string's first four bytes, which most often settle the matter.
 fn mark_views(array: &StringViewArray, set: &Ranges<Vec<u8>>, mask: &mut [u64]) {
     let head = |edge: &Vec<u8>| std::array::from_fn(|place| *edge.get(place).unwrap_or(&0));
-    let heads = Vec::from_iter(set.edges().iter().map(head).map(u32::from_be_bytes));
-    for (row, &view) in array.views().iter().enumerate() {
-        let head = ((view >> 32) as u32).swap_bytes();
-        let passed = heads.partition_point(|&edge| edge < head);
-        let passes = match heads.get(passed) == Some(&head) {
-            true => set.contains(array.value(row).as_bytes()),
-            false => set.is_inside_after(passed),
-        };
-        mask[row / 64] |= u64::from(passes) << (row % 64);
+    let edges = Vec::from_iter(set.edges().iter().map(head).map(u32::from_be_bytes));
+    let heads = map(array.views(), |view| ((view >> 32) as u32).swap_bytes());
+    let mut tied = empty_mask(heads.len());
+    if edges.len() > FEW_EDGES {
+        let passed = |head| edges.partition_point(|&edge| edge < head);
+        mark_each(&heads, mask, |head| set.is_inside_after(passed(head)));
+        mark_each(&heads, &mut tied, |head| edges.binary_search(&head).is_ok());
+    } else {
+        for passed in (0..=edges.len()).filter(|&passed| set.is_inside_after(passed)) {
+            let first = passed.checked_sub(1).map_or(0, |edge| edges[edge]);
+            let last = edges.get(passed).copied().unwrap_or(u32::MAX);
+            mark(&heads, mask, move |head| (first <= head) & (head <= last));
+        }
+        edges.iter().for_each(|&edge| mark(&heads, &mut tied, move |head| head == edge));
+    }
+    for row in set_bits(&tied).into_iter().map(|row| row as usize) {
+        let passes = set.contains(array.value(row).as_bytes());
+        mask[row / 64] = mask[row / 64] & !(1 << (row % 64)) | u64::from(passes) << (row % 64);
     }
 }

@@ -136,7 +136,8 @@ impl StorageLevel {
         format!("{disk}{memory}{form} {}x Replicated", self.replication)
     }
 
-    pub(crate) const fn keeps_values(&self) -> bool {
+    /// Whether a block in memory is kept as its chunks, so that reading one decodes nothing.
+    pub const fn keeps_values(&self) -> bool {
         self.use_memory() && self.deserialized() && !self.use_off_heap()
     }
 

@@ -14,7 +14,10 @@ use crate::storage::BlockManager;
 
 /// Where our defaults differ from DataFusion's.
 fn session_config() -> SessionConfig {
-    SessionConfig::new().with_information_schema(true)
+    let mut config = SessionConfig::new().with_information_schema(true);
+    // Or the few rows of a filtered or grouped table are dealt out to every core.
+    config.options_mut().execution.use_row_number_estimates_to_optimize_partitioning = true;
+    config
 }
 
 /// A session whose queries share memory with `blocks`.

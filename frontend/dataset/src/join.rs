@@ -54,6 +54,11 @@ impl PhysicalOptimizerRule for PlanCachedJoins {
     }
 }
 
+/// About how many rows `plan` gives, if all that it reads is cached.
+pub(crate) fn estimated_rows(plan: &Plan) -> Option<f64> {
+    Size::of(plan).map(|size| size.rows)
+}
+
 fn arrange(plan: Plan, config: &ConfigOptions) -> Result<Plan> {
     if let Some(joins) = InnerJoins::of(&plan) {
         return joins.reorder(config);

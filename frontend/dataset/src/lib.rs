@@ -19,6 +19,7 @@ mod entry;
 mod error;
 mod executors;
 mod fill;
+mod finish;
 mod guard;
 mod info;
 mod join;

@@ -75,21 +75,19 @@ pub(crate) async fn pin(
     }
 
     let pruning = manager.settings().partition_pruning;
-    let pinned =
-        narrowed.unwrap_or_else(|| plan.clone()).transform_up_with_subqueries(|mut node| {
-            let table = entry_read_by(&node).and_then(|entry| {
-                Some(SnapshotTable::new(
-                    entry.name(),
-                    Arc::clone(snapshots.get(&entry.id)?),
-                    pruning,
-                ))
-            });
-            let (LogicalPlan::TableScan(scan), Some(table)) = (&mut node, table) else {
-                return Ok(Transformed::no(node));
-            };
+    let plan = narrowed.unwrap_or_else(|| plan.clone());
+    let pinned = plan.transform_up_with_subqueries(|mut node| {
+        if let LogicalPlan::TableScan(scan) = &mut node
+            && let Some(cached) = provider_as::<CachedTable>(scan.source.as_ref())
+            && let Some(snapshot) = snapshots.get(&cached.entry().id)
+        {
+            let table = SnapshotTable::new(cached.entry().name(), Arc::clone(snapshot), pruning);
+            scan.projection = cached.stored(scan.projection.as_ref());
             scan.source = provider_as_source(Arc::new(table));
-            Ok(Transformed::yes(node))
-        })?;
+            return Ok(Transformed::yes(node));
+        }
+        Ok(Transformed::no(node))
+    })?;
     Ok(Some(pinned.data))
 }
 

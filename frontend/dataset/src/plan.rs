@@ -1,20 +1,24 @@
 //! The cache in logical plans: what a plan is filed under, and how a query comes to read it.
 
 mod cached_table;
+mod identities;
 mod key;
 mod lineage;
 mod marker;
 mod matcher;
+mod named_columns;
 mod narrow;
 mod order;
 mod pattern;
 mod rule;
 
 pub(crate) use cached_table::CachedTable;
+pub(crate) use identities::DropWideIdentities;
 pub(crate) use key::{Key, is_cacheable};
 pub(crate) use lineage::Lineage;
 pub(crate) use marker::Marker;
 pub(crate) use matcher::Matcher;
+pub(crate) use named_columns::ReadNamedColumns;
 pub(crate) use narrow::narrow;
 pub(crate) use rule::{UseCaches, analyse};
 

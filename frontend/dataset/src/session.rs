@@ -9,10 +9,11 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::prelude::SessionConfig;
 
 use crate::dataframe::LazyCacheFactory;
+use crate::finish::FinishSmall;
 use crate::guard;
 use crate::join::PlanCachedJoins;
 use crate::manager::CacheManager;
-use crate::plan::UseCaches;
+use crate::plan::{DropWideIdentities, ReadNamedColumns, UseCaches};
 use crate::planner::CachePlanner;
 use crate::scan::AggregateInScan;
 use crate::version::disable_listing_cache;
@@ -41,6 +42,12 @@ impl CacheManager {
         let mut builder = SessionStateBuilder::new_from_existing(state);
         if is_first {
             guard::install(&mut builder);
+            builder
+                .analyzer()
+                .get_or_insert_default()
+                .rules
+                .insert(0, Arc::new(DropWideIdentities));
+            builder.optimizer().get_or_insert_default().rules.insert(0, Arc::new(ReadNamedColumns));
             add_physical_rules(&mut builder.physical_optimizers().get_or_insert_default().rules);
         }
         let rules = &mut builder.analyzer().get_or_insert_default().rules;
@@ -57,11 +64,12 @@ impl CacheManager {
 }
 
 fn add_physical_rules(rules: &mut Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>>) {
-    // Both come after what statistics alone can answer, and before exchanges are put in the plan.
+    // They come after what statistics alone can answer, and before exchanges are put in the plan.
     let place =
         rules.iter().position(|rule| rule.name() == "join_selection").map_or(0, |place| place + 1);
     rules.insert(place, Arc::new(PlanCachedJoins));
     rules.insert(place + 1, Arc::new(AggregateInScan));
+    rules.insert(place + 2, Arc::new(FinishSmall));
 }
 
 /// A session for planning a part of a query. It has no physical optimizer, because that runs on

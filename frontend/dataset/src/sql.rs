@@ -6,6 +6,7 @@ mod limits;
 mod parser;
 mod view;
 mod walk;
+mod wildcard;
 
 use datafusion::error::Result;
 use datafusion::execution::SessionState;
@@ -111,7 +112,10 @@ async fn plan(
     if let their::Statement::CopyTo(copy) = &mut statement {
         charcloth_files::follow_extension(copy);
     }
-    let plan = guard::statement_to_plan(statement, state).await?;
+    let plan = match wildcard::plan(&statement, state).await {
+        Some(plan) => plan,
+        None => guard::statement_to_plan(statement, state).await?,
+    };
     limits::check_plan(&plan).map(|()| plan)
 }
 

@@ -1,15 +1,21 @@
-use arrow::array::{Array, ArrayRef, Float64Array};
+use arrow::array::{Array, ArrayRef, AsArray, Float64Array};
+use arrow::datatypes::Float64Type;
 
 use super::key::{Domain, Key};
-use crate::kernel::fold::{Summand, combine, count_and_sum, count_runs, map, reduce, scatter, sum};
+use crate::kernel::fold::{
+    Summand, combine, count_and_sum, count_runs, count_within, map, reduce, scatter, sum,
+    sum_within,
+};
 use crate::kernel::mask::{count_ones, select};
 use crate::selection::mask_from;
-use crate::{EncodedBatch, Result, Selection};
+use crate::{Column, ColumnarError, EncodedBatch, Result, Selection};
 
 /// With few groups, neighbouring rows would wait for each other's sums, so each group gets this many
 /// totals, and rows take them in turn.
 const LANES: u32 = 4;
-const MOST_SLOTS_WITH_LANES: usize = 64;
+const MOST_SLOTS_WITH_LANES: usize = 256;
+/// This many vectorised passes, each for one group and one column, cost less than one that scatters.
+const MOST_MASKED_PASSES: usize = 8;
 
 /// The groups among the selected rows of one chunk.
 ///
@@ -105,6 +111,18 @@ impl Groups {
                 |column: usize| columns.get(column).map_or(T::default(), |values| sum(values));
             return vec![(self.rows as i64, std::array::from_fn(sum))];
         };
+        if self.occupied.len() * columns.len().max(1) <= MOST_MASKED_PASSES {
+            let span = self.lanes as u32;
+            let totals = |slot: &u32| {
+                let count = count_within(cells, slot * span, span);
+                let sum = |column: usize| match columns.get(column) {
+                    Some(values) if count > 0 => sum_within(cells, slot * span, span, values),
+                    _ => T::default(),
+                };
+                (count.into(), std::array::from_fn(sum))
+            };
+            return self.occupied.iter().map(totals).collect();
+        }
         let mut totals = vec![Default::default(); self.cell_count()];
         match *columns {
             [] => count_and_sum(&mut totals, cells, []),
@@ -155,6 +173,27 @@ impl Groups {
             }
             None => self.count_and_sum(values.values()),
         }
+    }
+
+    /// As [`Self::sum_floats`] of a column's selected rows. Its nulls are not decoded.
+    pub fn sum_column(
+        &self,
+        column: &Column,
+        selection: &Selection,
+    ) -> Result<(Vec<i64>, Vec<f64>)> {
+        let mut valid = selection.clone();
+        column.retain_valid(&mut valid);
+        if valid.is_empty() {
+            return Ok((vec![0; self.occupied.len()], vec![0.0; self.occupied.len()]));
+        }
+        let values = column.decode(&valid)?;
+        let floats = values.as_primitive_opt::<Float64Type>();
+        let floats =
+            floats.ok_or_else(|| ColumnarError::wrong_type("floats", values.data_type()))?;
+        Ok(match column.selected_nulls(selection) {
+            Some(nulls) => self.among(&mask_from(nulls.inner())).count_and_sum(floats.values()),
+            None => self.count_and_sum(floats.values()),
+        })
     }
 
     /// The same groups with only the rows that are `valid`, which may leave some empty. They are yet

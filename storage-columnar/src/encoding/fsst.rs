@@ -1,5 +1,6 @@
 //! Strings that seldom repeat, compressed one by one so that each can be read alone.
 
+use std::cmp::min_by_key;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
@@ -18,10 +19,12 @@ use crate::{Mask, Result, Selection, strings};
 
 /// Symbols are learnt again once they compress this much worse than they first did.
 const DRIFT: f64 = 1.1;
-/// If a needle may begin in more than one row in this many, its ends are searched for too.
+/// If a needle may begin in more than one row in this many, one of its ends may be searched for.
 const COMMON_SHARE: usize = 16;
 /// The lengths of those ends.
 const ENDS: [usize; 2] = [3, 6];
+/// One code in this many is searched to choose among them.
+const TRIED_SHARE: usize = 32;
 
 /// Learning symbols costs more than using them, so each column has an `Fsst` that keeps its last.
 #[derive(Default)]
@@ -172,13 +175,17 @@ impl Compressed for Text {
     }
 
     fn search(&self, needle: &[u8], selection: &mut Selection) -> Result<bool> {
-        let mut places = self.symbols.search(&self.codes, needle);
+        let tried = |piece| {
+            let search = self.symbols.search(piece);
+            (search.places(&self.codes[..self.codes.len() / TRIED_SHARE]).len(), search)
+        };
+        let mut best = tried(needle);
         for end in ENDS.into_iter().filter(|&end| end < needle.len()) {
-            if places.len() * COMMON_SHARE > selection.chunk_len() {
-                let others = self.symbols.search(&self.codes, &needle[needle.len() - end..]);
-                places = std::cmp::min_by_key(places, others, Vec::len);
+            if best.0 * TRIED_SHARE * COMMON_SHARE > selection.chunk_len() {
+                best = min_by_key(best, tried(&needle[needle.len() - end..]), |(found, _)| *found);
             }
         }
+        let places = best.1.places(&self.codes);
         match places.is_empty() {
             true => selection.clear(),
             false => selection.retain(&Self::rows_at(places, &self.code_starts(selection)?)),

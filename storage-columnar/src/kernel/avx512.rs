@@ -3,7 +3,7 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use bytemuck::{Pod, cast};
+use bytemuck::{Pod, cast, pod_read_unaligned};
 
 use super::mask::Lookup;
 
@@ -112,4 +112,27 @@ pub(super) fn look_up<T: Copy>(
         }
         *word |= _mm512_test_epi8_mask(found, _mm512_permutexvar_epi8(bit, bits));
     }
+}
+
+/// As `portable::find_pairs_from` the start, for whole lines of bytes. Returns how far it came.
+#[target_feature(enable = "avx512bw,avx512vbmi")]
+pub(super) fn find_pairs(bytes: &[u8], classes: &[[u8; 256]; 2], found: &mut Vec<u32>) -> usize {
+    let [first, second] = classes.map(|table| cast::<_, [[u64; 8]; 4]>(table).map(vector));
+    let classify = |line: &[u8], [a, b, c, d]: [__m512i; 4]| {
+        let line = vector(pod_read_unaligned::<[u64; 8]>(line));
+        let low = _mm512_permutex2var_epi8(a, line, b);
+        let high = _mm512_permutex2var_epi8(c, line, d);
+        _mm512_mask_blend_epi8(_mm512_movepi8_mask(line), low, high)
+    };
+    let mut done = 0;
+    for window in bytes.windows(65).step_by(64) {
+        let (these, next) = (classify(&window[..64], first), classify(&window[1..], second));
+        let mut pairs = _mm512_test_epi8_mask(these, next);
+        while pairs != 0 {
+            found.push(done as u32 + pairs.trailing_zeros());
+            pairs &= pairs - 1;
+        }
+        done += 64;
+    }
+    done
 }

@@ -64,6 +64,25 @@ vectorised! {
         totals.iter().chain(rest).fold(T::default(), |total, &value| total.plus(value))
     }
 
+    /// The number of `cells` that lie in `first..first + span`.
+    pub(crate) fn count_within(cells: &[u32], first: u32, span: u32) -> u32 {
+        cells.iter().map(|cell| u32::from(cell.wrapping_sub(first) < span)).sum()
+    }
+
+    /// As [`sum`], of the values beside those cells.
+    pub(crate) fn sum_within<T: Summand>(cells: &[u32], first: u32, span: u32, values: &[T]) -> T {
+        let kept = |cell: u32, value: T| if cell.wrapping_sub(first) < span { value } else { T::default() };
+        let ((cells, last_cells), (lines, rest)) = (cells.as_chunks::<32>(), values.as_chunks::<32>());
+        let mut totals = [T::default(); 32];
+        for (cells, line) in cells.iter().zip(lines) {
+            for ((total, &cell), &value) in totals.iter_mut().zip(cells).zip(line) {
+                *total = total.plus(kept(cell, value));
+            }
+        }
+        let rest = last_cells.iter().zip(rest).map(|(&cell, &value)| kept(cell, value));
+        totals.into_iter().chain(rest).fold(T::default(), T::plus)
+    }
+
     pub(crate) fn reduce<T: Copy, A, F: Fn(A, T) -> A>(values: &[T], start: A, op: F) -> A {
         values.iter().fold(start, |total, &value| op(total, value))
     }

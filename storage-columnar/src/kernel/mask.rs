@@ -30,6 +30,19 @@ vectorised! {
         mask.iter().map(|word| word.count_ones() as usize).sum()
     }
 
+    /// How many bits are set below each of `places`.
+    pub(crate) fn ranks(mask: &[u64], places: &[u32]) -> Vec<u32> {
+        let mut before = vec![0; mask.len() + 1];
+        for (index, word) in mask.iter().enumerate() {
+            before[index + 1] = before[index] + word.count_ones();
+        }
+        let rank = |&place: &u32| {
+            let (index, below) = (place as usize / 64, (1 << (place % 64)) - 1);
+            before[index] + mask.get(index).map_or(0, |word| (word & below).count_ones())
+        };
+        places.iter().map(rank).collect()
+    }
+
     /// Replaces the nth set bit of `mask` with the nth of `bits`.
     pub(crate) fn deposit(bits: &[u64], mask: &mut [u64]) {
         let mut used = 0;

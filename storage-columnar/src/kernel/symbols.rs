@@ -69,11 +69,11 @@ impl Symbols {
             .ok_or(ColumnarError::Corrupt("its text has the wrong size"))
     }
 
-    /// The places among `codes`, ascending, at which `needle` may begin. It must not be empty.
+    /// The search for a needle, which must not be empty.
     ///
     /// Either one symbol holds the needle, or one ends with its first `n` bytes and the next goes on
     /// from there. Each such `n` is a class of pairs of codes, and no text is decompressed.
-    pub(crate) fn search(&self, codes: &[u8], needle: &[u8]) -> Vec<u32> {
+    pub(crate) fn search(&self, needle: &[u8]) -> Search {
         let [mut first, mut second] = [[0u8; 256]; 2];
         let bytes = self.symbols.map(|symbol| symbol.to_u64().to_le_bytes());
         let symbols = bytes.iter().zip(self.lengths).map(|(bytes, length)| &bytes[..length.into()]);
@@ -97,8 +97,17 @@ impl Symbols {
             second[usize::from(ESCAPE_CODE)] |= 1 << (cut % 8);
         }
         second.iter_mut().for_each(|classes| *classes |= u8::from(needle.len() <= 8));
+        Search([first, second])
+    }
+}
+
+pub(crate) struct Search([[u8; 256]; 2]);
+
+impl Search {
+    /// The places among `codes`, ascending, at which the needle may begin.
+    pub(crate) fn places(&self, codes: &[u8]) -> Vec<u32> {
         let mut found = Vec::new();
-        super::arch::find_pairs(codes, &[first, second], &mut found);
+        super::arch::find_pairs(codes, &self.0, &mut found);
         found
     }
 }

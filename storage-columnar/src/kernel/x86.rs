@@ -114,10 +114,21 @@ unsafe fn look_up_avx2<T: Copy>(
 
 /// [`portable::find_pairs_from`] the start.
 pub(crate) fn find_pairs(bytes: &[u8], classes: &[[u8; 256]; 2], found: &mut Vec<u32>) {
-    // SAFETY: the processor has AVX2.
-    let done =
-        is_x86_feature_detected!("avx2").then(|| unsafe { find_pairs_avx2(bytes, classes, found) });
-    portable::find_pairs_from(done.unwrap_or(0), bytes, classes, found);
+    let done = if avx512::is_available() {
+        // SAFETY: the processor has those instructions.
+        unsafe { avx512::find_pairs(bytes, classes, found) }
+    } else {
+        find_pairs_narrowly(bytes, classes, found)
+    };
+    portable::find_pairs_from(done, bytes, classes, found);
+}
+
+fn find_pairs_narrowly(bytes: &[u8], classes: &[[u8; 256]; 2], found: &mut Vec<u32>) -> usize {
+    match is_x86_feature_detected!("avx2") {
+        // SAFETY: the processor has AVX2.
+        true => unsafe { find_pairs_avx2(bytes, classes, found) },
+        false => 0,
+    }
 }
 
 /// A byte may be in a class if each of its halves is the half of some member, which two shuffles tell
@@ -202,12 +213,18 @@ mod tests {
 
         #[test]
         fn every_pair_is_found_once_and_in_order(bytes in vec(0..40u8, 0..300), members in vec((0..2usize, 0..40usize, 0..8u8), 0..20)) {
+            // Spread over all of a table.
+            let bytes = Vec::from_iter(bytes.iter().map(|byte| byte * 6));
             let mut classes = [[0u8; 256]; 2];
-            members.into_iter().for_each(|(place, byte, class)| classes[place][byte] |= 1u8 << class);
+            members.into_iter().for_each(|(place, byte, class)| classes[place][byte * 6] |= 1u8 << class);
             let (mut found, mut exact) = (Vec::new(), Vec::new());
             super::prefetch(bytes.as_ptr().wrapping_add(1 << 40));
             super::find_pairs(&bytes, &classes, &mut found);
             portable::find_pairs_from(0, &bytes, &classes, &mut exact);
+            prop_assert_eq!(&found, &exact);
+            found.clear();
+            let done = super::find_pairs_narrowly(&bytes, &classes, &mut found);
+            portable::find_pairs_from(done, &bytes, &classes, &mut found);
             prop_assert_eq!(found, exact);
         }
 

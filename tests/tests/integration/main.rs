@@ -27,3 +27,4 @@ mod slt;
 mod statements;
 mod support;
 mod ui;
+mod wide;

@@ -5,6 +5,7 @@ mod filters;
 mod joins;
 mod layout;
 mod recovery;
+mod small_results;
 
 use std::sync::Arc;
 

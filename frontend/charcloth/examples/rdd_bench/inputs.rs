@@ -22,7 +22,7 @@ pub struct User<Name, City> {
 }
 
 /// SplitMix64's finaliser: the same inputs in any language.
-fn mix(i: i64) -> i64 {
+pub fn mix(i: i64) -> i64 {
     let z = (i as u64).wrapping_add(0x9E37_79B9_7F4A_7C15);
     let z = (z ^ (z >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
     let z = (z ^ (z >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB);

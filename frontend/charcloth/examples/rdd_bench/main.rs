@@ -3,6 +3,7 @@
 //!
 //! Each figure is the median of five runs after two warm-ups. An argument keeps only the work
 //! whose name holds it. With `CHARCLOTH_MASTER=local-cluster[2]` it runs the three programs alone.
+//! The work called `sizes` and `ten budgets` runs only when it is named.
 
 mod by_hand;
 mod inputs;
@@ -10,6 +11,7 @@ mod limits;
 mod overflow;
 mod programs;
 mod report;
+mod sizes;
 
 #[expect(dead_code, reason = "only the program is used, and not its input")]
 #[path = "../kmeans.rs"]
@@ -27,7 +29,7 @@ use charcloth::prelude::*;
 use charcloth::rdd::Storable;
 
 use inputs::User;
-use report::{figure, is_wanted, report};
+use report::{figure, is_named, is_wanted, report};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
@@ -36,10 +38,13 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[tokio::main]
 async fn main() -> Result<()> {
-    if overflow::is_named() {
+    if is_named(overflow::NAME) {
         return overflow::run().await;
     }
-    let ctx = programs::builder().memory("8g").build().await?;
+    let ctx = sizes::register(programs::builder()).memory("8g").build().await?;
+    if is_named(sizes::NAME) {
+        return sizes::run(&ctx).await;
+    }
     if ctx.cluster().is_some() {
         return programs::run(&ctx).await;
     }

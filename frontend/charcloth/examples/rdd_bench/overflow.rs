@@ -1,6 +1,5 @@
 //! An RDD of ten times the budget. `bench/budget.py` runs it alone, and watches its memory.
 
-use std::env;
 use std::time::Instant;
 
 use charcloth::prelude::*;
@@ -8,15 +7,10 @@ use charcloth::prelude::*;
 use crate::Result;
 use crate::report::figure;
 
-const NAME: &str = "ten budgets";
+pub const NAME: &str = "ten budgets";
 const BUDGET_MIB: usize = 256;
 const TEXT_BYTES: usize = 224;
 const ROWS: i64 = (10 * (BUDGET_MIB << 20) / (size_of::<(i64, String)>() + TEXT_BYTES)) as i64;
-
-/// It runs only when it is named, since other work would add to the process's memory.
-pub fn is_named() -> bool {
-    env::args().nth(1).is_some_and(|name| name == NAME)
-}
 
 pub async fn run() -> Result<()> {
     let ctx = Context::builder().memory(format!("{BUDGET_MIB}m")).build().await?;

@@ -10,6 +10,10 @@ pub fn is_wanted(name: &str) -> bool {
     env::args().nth(1).is_none_or(|part| name.contains(&part))
 }
 
+pub fn is_named(name: &str) -> bool {
+    env::args().nth(1).is_some_and(|argument| argument == name)
+}
+
 pub async fn report<A: Display>(name: &str, work: impl AsyncFn() -> Result<A>) -> Result<()> {
     if is_wanted(name) {
         work().await?;

@@ -168,7 +168,7 @@ pub(super) fn beneath_rename(node: &LogicalPlan) -> Option<&LogicalPlan> {
     }
 }
 
-fn is_identity(projection: &Projection) -> bool {
+pub(super) fn is_identity(projection: &Projection) -> bool {
     let input = projection.input.schema();
     projection.expr.len() == input.fields().len()
         && projection.expr.iter().zip(input.iter()).all(|(expr, (qualifier, field))| {

@@ -8,7 +8,9 @@ use std::sync::Arc;
 
 use datafusion::common::{Column, DFSchema};
 use datafusion::error::Result;
-use datafusion::logical_expr::{Distinct, DistinctOn, Expr, LogicalPlan, Projection, SortExpr};
+use datafusion::logical_expr::{
+    Distinct, DistinctOn, Expr, LogicalPlan, Projection, Sort, SortExpr,
+};
 
 use super::{Marker, extension};
 
@@ -36,7 +38,10 @@ pub(super) fn expose(plan: LogicalPlan) -> Result<(LogicalPlan, Vec<SortKey>)> {
             if columns.len() == schema.fields().len() {
                 return Ok((plan, order));
             }
-            Ok((project(columns, plan)?, order))
+            // Beneath the sort, or a key such as `random()` would be stored with other values.
+            let input = Arc::new(project(columns, sort.input.as_ref().clone())?);
+            let expr = order.iter().map(|key| key.on(input.schema())).collect();
+            Ok((LogicalPlan::Sort(Sort { expr, input, fetch: sort.fetch }), order))
         }
         LogicalPlan::Distinct(Distinct::On(on)) => {
             // Only the distinct keys order the output; the others choose the row.

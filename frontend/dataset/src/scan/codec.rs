@@ -11,6 +11,7 @@ use super::aggregate::into_scan;
 use super::estimate;
 use super::exec::CacheScanExec;
 use super::hints::Hints;
+use super::leaders::Leaders;
 use super::request::Request;
 use super::splits::Split;
 use crate::remote::{CacheCodec, KeyName, key_names};
@@ -32,6 +33,7 @@ pub(crate) struct Rows {
     pruning: bool,
     dynamic_filters: Exprs,
     keys: Vec<KeyName>,
+    leaders: Option<Leaders>,
     fetch: Option<usize>,
     splits: Vec<Vec<Split>>,
     rows: usize,
@@ -52,6 +54,7 @@ impl ScanDescription {
             pruning: request.pruning,
             dynamic_filters: writer.exprs(&scan.hints.filters)?,
             keys: key_names(&scan.hints.keys),
+            leaders: scan.hints.leaders,
             fetch: scan.fetch,
             splits: scan.splits.to_vec(),
             rows: scan.statistics.num_rows.get_value().copied().unwrap_or_default(),
@@ -86,6 +89,7 @@ impl ScanDescription {
         read.hints = Hints {
             filters: reader.exprs(&scan.dynamic_filters, &table)?,
             keys: codec.keys(scan.keys),
+            leaders: scan.leaders,
         };
         Ok(Arc::new(read))
     }

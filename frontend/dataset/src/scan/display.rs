@@ -5,6 +5,7 @@ use std::fmt;
 use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan};
 
 use super::CacheScanExec;
+use super::leaders::Leaders;
 
 impl DisplayAs for CacheScanExec {
     fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
@@ -26,6 +27,10 @@ impl DisplayAs for CacheScanExec {
         let table = self.request.snapshot.format().schema();
         let sifted = self.hints.keys.iter().map(|(column, _)| table.field(*column).name());
         parts.extend((sifted.len() > 0).then(|| format!("join_keys=[{}]", listed(sifted))));
+        let top = |leaders: Leaders| {
+            format!("top={} by {}", leaders.rows, table.field(leaders.column).name())
+        };
+        parts.extend(self.hints.leaders.map(top));
         parts.extend(self.fetch.map(|fetch| format!("fetch={fetch}")));
         match format {
             DisplayFormatType::TreeRender => write!(f, "{}", parts.join("\n")),

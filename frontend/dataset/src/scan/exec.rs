@@ -167,8 +167,13 @@ impl CacheScanExec {
 
     /// The same scan, free to leave out the rows whose column at `place` is not among `keys`.
     pub fn sifted(&self, place: usize, keys: &Arc<JoinKeys>) -> Option<Self> {
+        self.hinted(|hints| hints.keys.push((self.request.projection[place], Arc::clone(keys))))
+    }
+
+    /// The same scan with more hints, if it can take them.
+    pub(super) fn hinted(&self, add: impl FnOnce(&mut Hints)) -> Option<Self> {
         let mut scan = (self.gives_all_rows() && self.request.pruning).then(|| self.clone())?;
-        scan.hints.keys.push((self.request.projection[place], Arc::clone(keys)));
+        add(&mut scan.hints);
         Some(scan)
     }
 

@@ -10,6 +10,7 @@ use datafusion::physical_expr::{DynamicFilterTracking, conjunction};
 use datafusion::physical_expr_common::physical_expr::snapshot_physical_expr;
 
 use super::expression::{Expr, is_flat};
+use super::leaders::Leaders;
 use super::predicate::{self, column};
 use crate::join::KeyColumn;
 
@@ -20,11 +21,12 @@ pub(super) struct Hints {
     pub filters: Vec<Expr>,
     /// Columns, and the keys of the joins that they have to match.
     pub keys: Vec<KeyColumn>,
+    pub leaders: Option<Leaders>,
 }
 
 impl Hints {
     pub fn is_empty(&self) -> bool {
-        self.filters.is_empty() && self.keys.is_empty()
+        self.filters.is_empty() && self.keys.is_empty() && self.leaders.is_none()
     }
 
     /// Whether to take a dynamic filter. A join's keys say as much at less cost. And a join whose
@@ -38,7 +40,8 @@ impl Hints {
 
     pub fn follow(&self) -> Follower {
         let filter = conjunction(self.filters.iter().cloned());
-        Follower { filter, tracking: None, keys: self.keys.clone(), known_keys: 0 }
+        let (keys, leaders) = (self.keys.clone(), self.leaders);
+        Follower { filter, tracking: None, keys, known_keys: 0, leaders, bound: None }
     }
 }
 
@@ -49,6 +52,9 @@ pub(super) struct Follower {
     tracking: Option<DynamicFilterTracking>,
     keys: Vec<KeyColumn>,
     known_keys: usize,
+    /// The scan turns these into `bound` before it reads its first chunk.
+    pub leaders: Option<Leaders>,
+    pub bound: Option<Predicate>,
 }
 
 impl Follower {
@@ -68,7 +74,7 @@ impl Follower {
             tests.iter().map(move |test| Predicate::Matches(*column, test.clone()))
         });
         let filter = predicate::hint(&snapshot_physical_expr(Arc::clone(&self.filter))?, table)?;
-        Ok(Some(Predicate::all(keys.chain([filter]))))
+        Ok(Some(Predicate::all(keys.chain(self.bound.clone()).chain([filter]))))
     }
 
     /// Whether more rows may yet tighten the hints.

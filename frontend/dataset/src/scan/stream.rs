@@ -75,6 +75,11 @@ impl Scan {
     }
 
     pub async fn next(&mut self) -> Result<Option<RecordBatch>> {
+        if let Some(leaders) = self.hints.leaders.take() {
+            let bound = leaders.bound(&self.request, &self.splits, &mut self.filter).await;
+            // It is for the scan to report an error, or to recover from it.
+            self.hints.bound = bound.unwrap_or_default();
+        }
         while !self.output.is_full() {
             tokio::task::coop::consume_budget().await;
             if let Some(hint) = self.hints.changed(self.request.snapshot.format().schema())? {

@@ -1,6 +1,7 @@
 //! What a plan knew of its rows: their order and partitioning, and the columns that are constant or
 //! equal. A scan that forgot these would need sorts that the uncached query does not.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use datafusion::arrow::datatypes::SchemaRef;
@@ -8,6 +9,7 @@ use datafusion::error::Result;
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{BinaryExpr, Column};
 use datafusion::physical_expr::projection::ProjectionTargets;
+use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{ConstExpr, EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::{ExecutionPlan, Partitioning};
 
@@ -86,7 +88,14 @@ fn project(
     places: impl Iterator<Item = usize>,
     schema: &SchemaRef,
 ) -> EquivalenceProperties {
-    let mapping = places.enumerate().map(|(to, from)| {
+    // Each column that is mapped costs time, and a wide table has few that anything is known of.
+    let sort_keys = known.oeq_class().iter().flatten().map(|key| &key.expr);
+    let equal = known.eq_group().iter().flat_map(|class| class.iter());
+    let mentioned = sort_keys.chain(equal).flat_map(collect_columns).map(|column| column.index());
+    let mentioned = HashSet::<_>::from_iter(mentioned);
+    // Constraints are projected by the places in the mapping, so they need all of it.
+    let is_needed = |from| !known.constraints().is_empty() || mentioned.contains(&from);
+    let mapping = places.enumerate().filter(|&(_, from)| is_needed(from)).map(|(to, from)| {
         (column(known.schema(), from), ProjectionTargets::from(vec![(column(schema, to), to)]))
     });
     known.project(&mapping.collect(), Arc::clone(schema))

@@ -1,7 +1,10 @@
 //! Plans with random values or the time are one snapshot, reached by handle or by name.
 
+use arrow::array::AsArray;
+use arrow::datatypes::Float64Type;
 use charcloth::dataset::CacheError;
 use charcloth::prelude::*;
+use datafusion::physical_plan::collect;
 
 use super::fixtures::{cached, entries, hits, lose_blocks, run, sorted, staff};
 use crate::support::{rows, rows_of};
@@ -34,6 +37,19 @@ async fn a_cache_built_on_random_values_reads_the_same_ones() {
     let shuffled = cached(&ctx, "SELECT value FROM range(1000) ORDER BY random()").await;
     let head = shuffled.clone().limit(0, Some(10)).unwrap().cache().await.unwrap();
     assert_eq!(rows_of(head).await, rows_of(shuffled).await[..10]);
+}
+
+#[tokio::test]
+async fn a_random_sort_key_is_stored_as_it_was_sorted_by() {
+    let ctx = staff().await;
+    let shuffled = cached(&ctx, "SELECT value FROM range(1000) ORDER BY random()").await;
+    let mut scan = shuffled.create_physical_plan().await.unwrap();
+    while let Some(&input) = scan.children().first() {
+        scan = input.clone();
+    }
+    let batches = collect(scan, ctx.task_ctx()).await.unwrap();
+    let keys = batches[0].column(1).as_primitive::<Float64Type>().values();
+    assert!(keys.len() == 1000 && keys.is_sorted());
 }
 
 #[tokio::test]

@@ -1,10 +1,12 @@
 //! The allocator, which keeps freed memory for a second, and so can take a process far past its budget.
 
-use std::time::Duration;
+use std::cell::Cell;
+use std::time::{Duration, Instant};
 use std::{io, process, thread};
 
 use mimalloc::MiMalloc;
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
+use tokio::runtime::Builder;
 
 #[global_allocator]
 static ALLOCATOR: MiMalloc = MiMalloc;
@@ -14,6 +16,18 @@ const UNCOUNTED_BYTES: u64 = 150 << 20;
 /// A process grows by a few megabytes at most in this time.
 const BUSY_PERIOD: Duration = Duration::from_millis(4);
 const CALM_PERIOD: Duration = Duration::from_millis(100);
+/// Shorter work than this leaves too little behind to be worth collecting.
+const LONG_WORK: Duration = Duration::from_millis(20);
+
+/// Has each worker give up its empty pages when it comes to rest. No other thread can do that for it.
+pub fn tidy_after_work(runtime: &mut Builder) -> &mut Builder {
+    thread_local!(static WOKEN: Cell<Instant> = Cell::new(Instant::now()));
+    runtime.on_thread_unpark(|| WOKEN.set(Instant::now())).on_thread_park(|| {
+        if WOKEN.get().elapsed() > LONG_WORK {
+            MiMalloc::collect(false);
+        }
+    })
+}
 
 /// Returns freed memory to the system now.
 pub fn trim() {

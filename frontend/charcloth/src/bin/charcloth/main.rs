@@ -50,7 +50,7 @@ fn main() -> ExitCode {
 }
 
 fn sql(arguments: &SqlArguments) -> Result<(), Failure> {
-    let runtime = runtime::Builder::new_multi_thread()
+    let runtime = allocator::tidy_after_work(&mut runtime::Builder::new_multi_thread())
         .thread_stack_size(WORKER_STACK_BYTES)
         .enable_all()
         .build()?;

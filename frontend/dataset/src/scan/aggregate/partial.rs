@@ -10,6 +10,7 @@ use datafusion::arrow::array::{ArrayRef, AsArray, Float64Array, RecordBatch, UIn
 use datafusion::arrow::buffer::NullBuffer;
 use datafusion::arrow::compute::concat;
 use datafusion::arrow::datatypes::{DataType, SchemaRef};
+use datafusion::common::cast::as_float64_array;
 use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::EmitTo;
@@ -123,16 +124,20 @@ fn accumulate(
     let evaluate = |expression: &Expression| {
         expression.evaluate_selected(chunk, selection).map_err(columnar_error)
     };
-    let arguments = state.arguments.iter().map(evaluate).collect::<Result<Vec<_>>>()?;
-    if let (Some(figures), [values]) = (state.float_figures, &arguments[..])
-        && let Some(values) = values.as_primitive_opt()
-    {
-        let (counts, sums) = groups.sum_floats(values);
+    if let (Some(figures), [argument]) = (state.float_figures, &state.arguments[..]) {
+        let (counts, sums) = match argument.columns() {
+            &[column] if argument.is_column() => chunk
+                .column(column)
+                .and_then(|column| groups.sum_column(column, selection))
+                .map_err(columnar_error)?,
+            _ => groups.sum_floats(as_float64_array(&evaluate(argument)?)?),
+        };
         let nulls = empty_groups(&counts);
         let sums: ArrayRef = Arc::new(Float64Array::new(sums.into(), nulls.clone()));
         let counts = UInt64Array::new(counts.iter().map(|&count| count as u64).collect(), nulls);
         return Ok(if figures.len() == 1 { vec![sums] } else { vec![Arc::new(counts), sums] });
     }
+    let arguments = state.arguments.iter().map(evaluate).collect::<Result<Vec<_>>>()?;
     let filter = state.filter.as_ref().map(evaluate).transpose()?;
     let mut accumulator = state.function.create_groups_accumulator()?;
     accumulator.update_batch(

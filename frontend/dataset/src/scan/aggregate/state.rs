@@ -79,8 +79,10 @@ impl State {
             Some(filter) => Some(expression(&input.on_table(filter)?)?),
             None => None,
         };
+        let is_float = |expr: &Expr| expr.data_type(table).is_ok_and(|t| t == DataType::Float64);
+        let float_figures =
+            float_figures(function).filter(|_| filter.is_none() && arguments.iter().all(is_float));
         let arguments = arguments.iter().map(expression).collect::<Option<_>>()?;
-        let float_figures = float_figures(function).filter(|_| filter.is_none());
         let accumulated =
             Accumulated { function: Arc::clone(function), arguments, filter, float_figures };
         (is_small && function.groups_accumulator_supported())
