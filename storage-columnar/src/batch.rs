@@ -1,3 +1,4 @@
+use bytes::Bytes;
 use charcloth_storage_core::Chunk;
 
 use crate::{Column, ColumnarError, Described, Result, Statistics};
@@ -30,14 +31,19 @@ impl EncodedBatch {
 
     /// Whether it has the columns in these [sections](crate::ColumnarFormat::sections).
     pub fn has_sections(&self, sections: &[usize]) -> bool {
-        let mut columns = sections.iter().filter_map(|section| section.checked_sub(1));
-        columns.all(|column| self.column(column).is_ok())
+        self.in_sections(sections).all(Option::is_some)
     }
 
     /// The bytes of the columns that it has of these sections.
     pub fn size_of_sections<'a>(&self, sections: impl IntoIterator<Item = &'a usize>) -> usize {
-        let columns = sections.into_iter().filter_map(|section| section.checked_sub(1));
-        columns.filter_map(|column| self.column(column).ok()).map(Column::memory_size).sum()
+        self.in_sections(sections).flatten().map(|column| column.memory_size()).sum()
+    }
+
+    fn in_sections<'a>(
+        &self,
+        sections: impl IntoIterator<Item = &'a usize>,
+    ) -> impl Iterator<Item = &Option<Box<Column>>> {
+        sections.into_iter().filter_map(|section| self.columns.get(section.checked_sub(1)?))
     }
 
     pub(crate) fn columns(&self) -> impl Iterator<Item = &Column> {
@@ -56,5 +62,9 @@ impl Chunk for EncodedBatch {
         size_of::<Self>()
             + size_of_val(&self.columns[..])
             + self.columns().map(Column::memory_size).sum::<usize>()
+    }
+
+    fn shared_bytes(&self) -> Vec<Bytes> {
+        self.columns().map(|column| column.text().clone()).collect()
     }
 }

@@ -3,8 +3,9 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef};
 use arrow::buffer::{BooleanBuffer, Buffer, NullBuffer};
 use arrow::datatypes::DataType;
+use bytes::Bytes;
 
-use crate::encoding::{Chosen, find};
+use crate::encoding::{Chosen, find, read_with_text};
 use crate::selection::mask_from;
 use crate::wire::{ensure, get_bytes, get_vec, put_slice};
 use crate::{
@@ -19,6 +20,8 @@ pub struct Column {
     nulls: Option<NullBuffer>,
     encoding: &'static str,
     values: Box<dyn EncodedColumn>,
+    /// What `values` point into and may share with other chunks. Most columns have none.
+    text: Bytes,
     size: usize,
 }
 
@@ -33,15 +36,15 @@ impl Column {
         };
         let nulls = array.logical_nulls().filter(|nulls| nulls.null_count() > 0);
         let valid = nulls.map(|nulls| mask_from(nulls.inner())).unwrap_or_default();
-        Ok(Self::assemble(array.len(), bounds, valid, encoding, values))
+        Ok(Self::assemble(array.len(), bounds, valid, (encoding, values), Bytes::new()))
     }
 
     fn assemble(
         rows: usize,
         bounds: Bounds,
         valid: Vec<u64>,
-        encoding: &'static str,
-        values: Box<dyn EncodedColumn>,
+        (encoding, values): Chosen,
+        text: Bytes,
     ) -> Self {
         let nulls = (!valid.is_empty())
             .then(|| NullBuffer::new(BooleanBuffer::new(Buffer::from_vec(valid), 0, rows)));
@@ -51,8 +54,16 @@ impl Column {
             + statistics.bounds.heap_size()
             + nulls.as_ref().map_or(0, |nulls| nulls.buffer().capacity())
             + size_of_val(&*values)
-            + values.heap_size();
-        Self { statistics, nulls, encoding, values, size }
+            + values.heap_size()
+            + text.len();
+        Self { statistics, nulls, encoding, values, text, size }
+    }
+
+    /// The same rows as `values`, which point into `text`.
+    pub(crate) fn with_values(self, values: Box<dyn EncodedColumn>, text: Bytes) -> Self {
+        let valid = self.valid().unwrap_or_default().to_vec();
+        let Statistics { rows, bounds, .. } = self.statistics;
+        Self::assemble(rows, bounds, valid, (self.encoding, values), text)
     }
 
     /// What is known of the values without reading them.
@@ -65,9 +76,13 @@ impl Column {
         self.encoding
     }
 
-    /// The bytes of memory that it holds.
+    /// The bytes of memory that it holds, with any text that it shares with other chunks.
     pub fn memory_size(&self) -> usize {
         self.size
+    }
+
+    pub(crate) fn text(&self) -> &Bytes {
+        &self.text
     }
 
     /// The selected rows.
@@ -103,8 +118,9 @@ impl Column {
         self.values.coded()
     }
 
+    /// All but its [`text`](Self::text).
     pub(crate) fn write(&self) -> Result<Vec<u8>> {
-        let mut out = Vec::with_capacity(self.memory_size());
+        let mut out = Vec::with_capacity(self.size - self.text.len());
         put_slice(&mut out, self.encoding.as_bytes());
         self.statistics.bounds.write(&mut out);
         put_slice(&mut out, self.valid().unwrap_or_default());
@@ -115,6 +131,7 @@ impl Column {
 
     pub(crate) fn read(
         mut bytes: &[u8],
+        text: Bytes,
         plugged_in: &[Arc<dyn ColumnEncoding>],
         data_type: &DataType,
         rows: usize,
@@ -126,12 +143,10 @@ impl Column {
             valid.is_empty() || valid.len() == rows.div_ceil(64),
             "its nulls do not cover its rows",
         )?;
-        Ok(Self::assemble(
-            rows,
-            bounds,
-            valid,
-            encoding.id(),
-            encoding.read(bytes, data_type, rows)?,
-        ))
+        let values = match text.is_empty() {
+            true => encoding.read(bytes, data_type, rows)?,
+            false => read_with_text(bytes, text.clone(), data_type, rows)?,
+        };
+        Ok(Self::assemble(rows, bounds, valid, (encoding.id(), values), text))
     }
 }

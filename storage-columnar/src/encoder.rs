@@ -4,7 +4,7 @@ use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
 use arrow::compute::concat;
 use arrow::datatypes::{DataType, Schema};
 
-use crate::encoding::{Chooser, Plain, first_to_take};
+use crate::encoding::{Chooser, Plain, SharedText, first_to_take};
 use crate::{Column, ColumnarError, ColumnarFormat, EncodedBatch, Result, Summary};
 
 /// Batches stop being gathered into a chunk at this size, long before 32-bit offsets overflow.
@@ -18,7 +18,7 @@ pub struct BatchEncoder {
     pending: Vec<RecordBatch>,
     pending_rows: usize,
     pending_size: usize,
-    choosers: Vec<Chooser>,
+    columns: Vec<(Chooser, SharedText)>,
     summary: Summary,
 }
 
@@ -27,7 +27,7 @@ impl BatchEncoder {
     pub fn new(format: Arc<ColumnarFormat>) -> Self {
         Self {
             joins: can_concat(&format.schema),
-            choosers: format.schema.fields().iter().map(|_| Chooser::default()).collect(),
+            columns: format.schema.fields().iter().map(|_| Default::default()).collect(),
             format,
             pending: Vec::new(),
             pending_rows: 0,
@@ -77,17 +77,21 @@ impl BatchEncoder {
         if rows == 0 {
             return Ok(None);
         }
-        let (mut columns, mut arrays) = (Vec::with_capacity(self.choosers.len()), Vec::new());
-        for (index, chooser) in self.choosers.iter_mut().enumerate() {
+        let (mut columns, mut arrays) = (Vec::with_capacity(self.columns.len()), Vec::new());
+        let mut shared_sizes = Vec::new();
+        for (index, (chooser, text)) in self.columns.iter_mut().enumerate() {
             let parts = batches.iter().map(|batch| batch.columns().get(index).map(AsRef::as_ref));
             let array = concat(
                 &parts.collect::<Option<Vec<_>>>().ok_or(ColumnarError::MissingColumn(index))?,
             )?;
-            columns.push(Some(Box::new(encode(&array, &self.format, chooser)?)));
+            let (column, shared) =
+                text.share(encode(&array, &self.format, chooser)?, array.data_type())?;
+            columns.push(Some(Box::new(column)));
+            shared_sizes.push(shared);
             arrays.push(array);
         }
         let chunk = EncodedBatch::new(rows, columns);
-        self.summary.extend(&Summary::of(&chunk, &arrays));
+        self.summary.extend(&Summary::of(&chunk, &arrays, &shared_sizes));
         Ok(Some(chunk))
     }
 

@@ -7,6 +7,7 @@ mod frame_of_reference;
 mod fsst;
 mod nested;
 mod plain;
+mod shared_text;
 mod text;
 mod words;
 
@@ -24,6 +25,7 @@ use self::frame_of_reference::FrameOfReference;
 use self::fsst::Fsst;
 use self::nested::Nested;
 pub(crate) use self::plain::Plain;
+pub(crate) use self::shared_text::{SharedText, read_with_text};
 use self::words::Words;
 use crate::ordinal::{Ordinal, natives, unsupported, with_ordinal};
 use crate::{ColumnarError, Result, Selection, Test};

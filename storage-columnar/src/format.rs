@@ -7,23 +7,28 @@ use charcloth_storage_core::{BlockCodec, BoxError, Chunk};
 
 use crate::encoding::find;
 use crate::wire::ensure;
-use crate::{Column, ColumnEncoding, ColumnarError, EncodedBatch, Result};
+use crate::{Column, ColumnEncoding, ColumnarError, EncodedBatch, Result, strings};
 
 /// How one table's rows are stored, and the codec of its blocks.
 ///
-/// A chunk's first section is its row count, and each column has one after that.
+/// A chunk's first section is its row count, and each column has one after that. Last, each column of
+/// text or binary has one for the text that it shares with other chunks, which is mostly empty.
 #[derive(Debug, Clone)]
 pub struct ColumnarFormat {
     pub(crate) schema: SchemaRef,
     pub(crate) batch_size: usize,
     pub(crate) compressed: bool,
     pub(crate) encodings: Vec<Arc<dyn ColumnEncoding>>,
+    /// The columns of text or binary, ascending.
+    texts: Vec<usize>,
 }
 
 impl ColumnarFormat {
     /// Compressed chunks of 10,000 rows, in the built-in encodings.
     pub fn new(schema: SchemaRef) -> Self {
-        Self { schema, batch_size: 10_000, compressed: true, encodings: Vec::new() }
+        let is_text = |&column: &usize| strings::supports(schema.field(column).data_type());
+        let texts = (0..schema.fields().len()).filter(is_text).collect();
+        Self { schema, batch_size: 10_000, compressed: true, encodings: Vec::new(), texts }
     }
 
     /// Sets the most rows that a chunk holds, which is kept within 1 to 2^24.
@@ -68,25 +73,34 @@ impl ColumnarFormat {
     }
 
     /// The sections of a chunk that must be read to use these columns, ascending.
-    pub fn sections(columns: impl IntoIterator<Item = usize>) -> Vec<usize> {
-        let mut sections: Vec<_> =
-            columns.into_iter().map(|column| column + 1).chain([0]).collect();
+    pub fn sections(&self, columns: impl IntoIterator<Item = usize>) -> Vec<usize> {
+        let of_column = |column| self.text_section(column).into_iter().chain([column + 1]);
+        let mut sections: Vec<_> = columns.into_iter().flat_map(of_column).chain([0]).collect();
         sections.sort_unstable();
         sections.dedup();
         sections
+    }
+
+    fn text_section(&self, column: usize) -> Option<usize> {
+        Some(1 + self.schema.fields().len() + self.texts.binary_search(&column).ok()?)
     }
 
     fn read(&self, sections: &[Option<Bytes>]) -> Result<EncodedBatch> {
         let [Some(header), columns @ ..] = sections else {
             return Err(ColumnarError::Corrupt("its row count was not read"));
         };
-        ensure(columns.len() == self.schema.fields().len(), "it has the wrong number of columns")?;
+        let fields = self.schema.fields();
+        let is_whole = columns.len() == fields.len() + self.texts.len();
+        ensure(is_whole, "it has the wrong number of columns")?;
         let rows = header.as_ref().try_get_u32_le()? as usize;
         ensure((1..=self.batch_size).contains(&rows), "it has no rows or too many")?;
-        let columns = columns.iter().zip(self.schema.fields()).map(|(section, field)| {
-            let read =
-                |bytes| Column::read(bytes, &self.encodings, field.data_type(), rows).map(Box::new);
-            section.as_deref().map(read).transpose()
+        let columns = fields.iter().enumerate().map(|(column, field)| {
+            let text =
+                self.text_section(column).map_or(Some(Bytes::new()), |at| sections[at].clone());
+            let read = |(bytes, text)| {
+                Column::read(bytes, text, &self.encodings, field.data_type(), rows).map(Box::new)
+            };
+            columns[column].as_deref().zip(text).map(read).transpose()
         });
         Ok(EncodedBatch::new(rows, columns.collect::<Result<_>>()?))
     }
@@ -99,6 +113,9 @@ impl BlockCodec for ColumnarFormat {
         let mut sections = vec![Bytes::copy_from_slice(&(chunk.rows() as u32).to_le_bytes())];
         for index in 0..self.schema.fields().len() {
             sections.push(chunk.column(index)?.write()?.into());
+        }
+        for &index in &self.texts {
+            sections.push(chunk.column(index)?.text().clone());
         }
         Ok(sections)
     }

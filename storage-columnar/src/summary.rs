@@ -74,9 +74,10 @@ impl Summary {
         }
     }
 
-    /// `arrays` are what the chunk was made from.
-    pub(crate) fn of(chunk: &EncodedBatch, arrays: &[ArrayRef]) -> Self {
-        let summarise = |(column, array): (&Column, &ArrayRef)| {
+    /// `arrays` are what the chunk was made from, and `shared` the bytes of each column that the chunk
+    /// before has too.
+    pub(crate) fn of(chunk: &EncodedBatch, arrays: &[ArrayRef], shared: &[usize]) -> Self {
+        let summarise = |((column, array), shared): ((&Column, &ArrayRef), &usize)| {
             let runs =
                 with_ordinal!(array.data_type(), T => count_runs(&ordinal::natives::<T>(array)));
             let span = column.coded().map(|coded| coded.entry_count());
@@ -90,12 +91,12 @@ impl Summary {
                 equal_pairs: equal.map_or(0, |equal| equal.true_count()),
                 statistics: column.statistics().clone(),
                 decoded_size: decoded_size(array),
-                encodings: [(column.encoding().to_owned(), column.memory_size())].into(),
+                encodings: [(column.encoding().to_owned(), column.memory_size() - shared)].into(),
                 entries: span.unwrap_or(chunk.rows()),
                 distinct: [runs, span].into_iter().flatten().fold(chunk.rows(), usize::min),
             }
         };
-        let columns = chunk.columns().zip(arrays).map(summarise).collect();
+        let columns = chunk.columns().zip(arrays).zip(shared).map(summarise).collect();
         Self { chunk_rows: vec![chunk.rows()], columns }
     }
 }

@@ -78,6 +78,7 @@ mod lock;
 mod manager;
 mod master;
 mod memory;
+mod repeats;
 mod replication;
 pub mod serial;
 mod sync;

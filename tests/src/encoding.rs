@@ -28,10 +28,22 @@ pub fn check(
     data_type: &DataType,
 ) -> Vec<&'static str> {
     let len = pick(rng, &[0, 1, 2, 64, 65, 1000, 1024, 2500, 2500]);
-    let values = array(rng, data_type, len);
+    let (values, chunk_rows) = (array(rng, data_type, len), pick(rng, &[700, 10_000]));
+    let chunks = check_array(rng, encodings, values, chunk_rows);
+    chunks.iter().map(|chunk| chunk.column(0).expect("the column").encoding()).collect()
+}
+
+/// Like [`check`], for an array of your own in chunks of `chunk_rows`. Returns the chunks.
+pub fn check_array(
+    rng: &mut TestRng,
+    encodings: &[Arc<dyn ColumnEncoding>],
+    values: ArrayRef,
+    chunk_rows: usize,
+) -> Vec<EncodedBatch> {
+    let len = values.len();
     let batch = RecordBatch::try_from_iter_with_nullable([("x", Arc::clone(&values), true)])
         .expect("one column");
-    let format = ColumnarFormat::new(batch.schema()).with_batch_size(pick(rng, &[700, 10_000]));
+    let format = ColumnarFormat::new(batch.schema()).with_batch_size(chunk_rows);
     let format = Arc::new(format.with_encodings(encodings.to_vec()).expect("distinct ids"));
 
     let mut encoder = BatchEncoder::new(Arc::clone(&format));
@@ -50,7 +62,7 @@ pub fn check(
         }
         start += chunk.rows();
     }
-    chunks.iter().map(|chunk| chunk.column(0).expect("the column").encoding()).collect()
+    chunks
 }
 
 fn check_chunk(rng: &mut TestRng, chunk: &EncodedBatch, values: &ArrayRef) {

@@ -1,6 +1,6 @@
 //! A column with few distinct values, as a list of them and a code for each row.
 
-use arrow::array::{ArrayRef, UInt32Array};
+use arrow::array::{Array, ArrayRef, UInt32Array};
 use arrow::buffer::NullBuffer;
 use arrow::compute::take;
 use arrow::datatypes::DataType;
@@ -43,12 +43,27 @@ impl ColumnEncoding for Dictionary {
     ) -> Result<Box<dyn EncodedColumn>> {
         let codes = Codes::read(&mut bytes, len)?;
         let values = Values::read(bytes, data_type)?;
-        ensure(
-            codes.max() < values.array.len().min(len) as u64,
-            "a code is outside its dictionary",
-        )?;
+        check_codes(&codes, values.array.len(), len)?;
         Ok(boxed(Entries { values, codes }))
     }
+}
+
+pub(super) fn check_codes(codes: &Codes, entries: usize, rows: usize) -> Result<()> {
+    ensure(codes.max() < entries.min(rows) as u64, "a code is outside its dictionary")
+}
+
+/// Keeps the rows whose entry passes.
+pub(super) fn retain_entries(
+    entries: &ArrayRef,
+    codes: &Codes,
+    test: &Test,
+    selection: &mut Selection,
+) -> Result<()> {
+    let passing = test.evaluate(entries)?;
+    let runs = BitSliceIterator::new(bytemuck::cast_slice(&passing), 0, entries.len());
+    let ranges: Vec<_> = runs.map(|(start, end)| start as u64..=end as u64 - 1).collect();
+    codes.retain_ranges(&ranges, selection);
+    Ok(())
 }
 
 /// Null is an entry like any other.
@@ -73,11 +88,7 @@ impl EncodedColumn for Entries {
     }
 
     fn retain(&self, test: &Test, selection: &mut Selection) -> Result<()> {
-        let passing = test.evaluate(&self.values.array)?;
-        let runs = BitSliceIterator::new(bytemuck::cast_slice(&passing), 0, self.entry_count());
-        let ranges: Vec<_> = runs.map(|(start, end)| start as u64..=end as u64 - 1).collect();
-        self.codes.retain_ranges(&ranges, selection);
-        Ok(())
+        retain_entries(&self.values.array, &self.codes, test, selection)
     }
 
     fn coded(&self) -> Option<&dyn Coded> {

@@ -5,6 +5,7 @@ use std::iter::once;
 use arrow::array::{Array, ArrayData, ArrayRef, AsArray, OffsetSizeTrait, make_array};
 use arrow::buffer::{Buffer, NullBuffer, OffsetBuffer};
 use arrow::datatypes::{DataType, FieldRef};
+use bytes::Bytes;
 
 use super::{Chooser, ColumnEncoding, EncodedColumn, boxed};
 use crate::codes::Codes;
@@ -84,8 +85,9 @@ impl ColumnEncoding for Nested {
             None => len,
         };
         ensure(!fields.is_empty() && items <= MOST_ITEMS, "it is not a nested column")?;
-        let child =
-            |field: &FieldRef| Column::read(get_bytes(&mut bytes)?, &[], field.data_type(), items);
+        let child = |field: &FieldRef| {
+            Column::read(get_bytes(&mut bytes)?, Bytes::new(), &[], field.data_type(), items)
+        };
         let children = fields.into_iter().map(child).collect::<Result<_>>()?;
         Ok(boxed(Tree { data_type: data_type.clone(), lengths, children }))
     }

@@ -3,14 +3,17 @@
 //! The index's own place and checksum stay in memory. So no length is believed before it is
 //! verified, and a file swapped for another block's is caught like any other damage.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::sync::Arc;
 
 use bytes::Bytes;
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::index::{Extent, Index};
 use crate::chunk::Wanted;
+use crate::repeats::{is_repeat, repeatable};
 use crate::{BlockFile, BlockId, BlockStore, Result, StorageError};
 
 /// Removes a block from its store on drop.
@@ -38,6 +41,8 @@ pub(crate) struct DiskWriter {
     entry: StoreEntry,
     index: Index,
     written: u64,
+    /// Of the latest chunk.
+    repeatable: Vec<Bytes>,
 }
 
 impl DiskWriter {
@@ -48,11 +53,19 @@ impl DiskWriter {
     ) -> Result<Self> {
         let entry = StoreEntry { store: store.clone(), id: id.clone() };
         let sink = create(&**store, id).map_err(|cause| StorageError::Write(id.clone(), cause))?;
-        Ok(Self { sink, entry, index: Index::default(), written: 0 })
+        Ok(Self { sink, entry, index: Index::default(), written: 0, repeatable: Vec::new() })
     }
 
     pub(crate) fn push(&mut self, sections: &[Bytes]) -> Result<()> {
-        let extents = sections.iter().map(|bytes| self.append(bytes)).collect::<Result<_>>()?;
+        let before = std::mem::replace(&mut self.repeatable, repeatable(sections));
+        let mut extents = Vec::with_capacity(sections.len());
+        for (place, bytes) in sections.iter().enumerate() {
+            let repeats = before.get(place).is_some_and(|before| is_repeat(bytes, before));
+            extents.push(match self.index.chunks.last() {
+                Some(last) if repeats => last[place].clone(),
+                _ => self.append(bytes)?,
+            });
+        }
         self.index.chunks.push(extents);
         Ok(())
     }
@@ -98,7 +111,7 @@ impl Layout {
     pub(crate) fn read(&self, file: Box<dyn BlockFile>, id: &BlockId) -> Result<DiskReader> {
         let index = Index::decode(&read_verified(&*file, id, &self.index)?)
             .ok_or_else(|| StorageError::Corrupt(id.clone(), "its index is malformed"))?;
-        Ok(DiskReader { file, index, size: self.size() })
+        Ok(DiskReader { file, index, size: self.size(), repeated: Mutex::default() })
     }
 }
 
@@ -107,6 +120,8 @@ pub(crate) struct DiskReader {
     file: Box<dyn BlockFile>,
     index: Index,
     size: u64,
+    /// The repeated section that was last read at each place.
+    repeated: Mutex<BTreeMap<usize, (Extent, Bytes)>>,
 }
 
 impl DiskReader {
@@ -129,7 +144,17 @@ impl DiskReader {
             .chunks
             .get(chunk)
             .ok_or_else(|| StorageError::NoSuchChunk(id.clone(), chunk))?;
-        wanted.load(id, extents, |extent| read_verified(&*self.file, id, extent))
+        wanted.load(id, extents, |place, extent| {
+            let known = self.repeated.lock().get(&place).filter(|(of, _)| of == extent).cloned();
+            if let Some((_, bytes)) = known {
+                return Ok(bytes);
+            }
+            let bytes = read_verified(&*self.file, id, extent)?;
+            if self.index.is_repeated(chunk, place) {
+                self.repeated.lock().insert(place, (extent.clone(), bytes.clone()));
+            }
+            Ok(bytes)
+        })
     }
 }
 

@@ -2,11 +2,14 @@
 //!
 //! It is a run of little-endian 64-bit words. For each chunk: the number of its sections, then
 //! each section's length and checksum. Sections lie back to back, so offsets follow from lengths.
+//! A section that repeats the one at its place in the chunk before is the one word [`REPEAT`].
 
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use twox_hash::XxHash3_64;
+
+const REPEAT: u64 = u64::MAX;
 
 /// Where some bytes are, and what they must hash to.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,12 +34,23 @@ pub(super) struct Index {
 }
 
 impl Index {
+    /// Whether the next chunk has the same bytes for this section.
+    pub(super) fn is_repeated(&self, chunk: usize, place: usize) -> bool {
+        let extent = |chunk: usize| self.chunks.get(chunk)?.get(place);
+        extent(chunk + 1).is_some_and(|next| !next.range.is_empty() && extent(chunk) == Some(next))
+    }
+
     pub(super) fn encode(&self) -> Vec<u8> {
-        let mut words = Vec::new();
+        let (mut words, mut end) = (Vec::new(), 0);
         for sections in &self.chunks {
             words.push(sections.len() as u64);
             for Extent { range, checksum } in sections {
-                words.extend([range.end - range.start, *checksum]);
+                if range.start < end {
+                    words.push(REPEAT);
+                } else {
+                    words.extend([range.end - range.start, *checksum]);
+                    end = range.end;
+                }
             }
         }
         words.into_iter().flat_map(u64::to_le_bytes).collect()
@@ -47,15 +61,19 @@ impl Index {
             return None;
         };
         let mut words = words.iter().copied().map(u64::from_le_bytes);
-        let mut chunks = Vec::new();
+        let mut chunks = Vec::<Vec<Extent>>::new();
         let mut end = 0u64;
         while let Some(count) = words.next() {
-            let sections = (0..count).map(|_| {
-                let start = end;
-                end = start.checked_add(words.next()?)?;
+            let sections = (0..count as usize).map(|place| {
+                let (start, length) = (end, words.next()?);
+                if length == REPEAT {
+                    return chunks.last()?.get(place).filter(|old| !old.range.is_empty()).cloned();
+                }
+                end = start.checked_add(length)?;
                 Some(Extent { range: start..end, checksum: words.next()? })
             });
-            chunks.push(sections.collect::<Option<_>>()?);
+            let sections = sections.collect::<Option<_>>()?;
+            chunks.push(sections);
         }
         Some(Self { chunks })
     }

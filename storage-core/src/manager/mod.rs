@@ -23,6 +23,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::memory::{HeldChunk, Meter};
 use crate::{
     BlockCodec, BlockGroup, BlockId, BlockManagerId, BlockStatus, BlockTransfer, Chunk,
     CreationLock, Master, Result, StorageLevel,
@@ -142,8 +143,9 @@ impl BlockManager {
         };
         let mut writer = BlockWriter::new(self.node.clone(), block)?;
         if level.keeps_values() {
-            let sizes = chunks.iter().map(|chunk| chunk.memory_size() as u64);
-            writer.expect_size(sizes.fold(0, u64::saturating_add));
+            let mut size = Meter::default();
+            chunks.iter().for_each(|chunk| size.add(&HeldChunk::Value(chunk.clone())));
+            writer.expect_size(size.total());
         }
         for chunk in chunks {
             writer.push(chunk.clone())?;

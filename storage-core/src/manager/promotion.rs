@@ -13,7 +13,7 @@ use super::eviction::Evict;
 use super::node::Node;
 use super::reader::{BlockReader, BlockSource};
 use crate::chunk::Wanted;
-use crate::memory::{HeldChunk, MemoryBlock};
+use crate::memory::{HeldChunk, MemoryBlock, Meter};
 use crate::{BlockId, ReadGuard, Result};
 
 impl Node {
@@ -89,7 +89,7 @@ impl Node {
             return Ok(None);
         }
         let loads_values = block.loads_values();
-        let mut size = 0;
+        let mut size = Meter::default();
         for index in 0..content.len() {
             let sections = content.sections(block, index, Wanted::All)?;
             let chunk = if loads_values {
@@ -98,14 +98,14 @@ impl Node {
                 HeldChunk::Sections(sections.into_iter().flatten().collect())
             };
             // A decoded chunk may be larger than the one that was encoded.
-            size += chunk.size();
-            block.memory_size.fetch_max(size, Relaxed);
-            if !self.reserve(&block.id, &mut memory.reservation, size, evict) {
+            size.add(&chunk);
+            block.memory_size.fetch_max(size.total(), Relaxed);
+            if !self.reserve(&block.id, &mut memory.reservation, size.total(), evict) {
                 return Ok(None);
             }
             memory.chunks.push(chunk);
         }
-        memory.reservation.shrink_to(size);
+        memory.reservation.shrink_to(size.total());
         Ok(Some(memory))
     }
 }

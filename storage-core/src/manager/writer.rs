@@ -19,7 +19,7 @@ use super::node::Node;
 use super::reader::{BlockReader, BlockSource};
 use super::unstored::UnstoredChunks;
 use crate::disk::DiskWriter;
-use crate::memory::{HeldChunk, MemoryBlock};
+use crate::memory::{HeldChunk, MemoryBlock, Meter};
 use crate::{BlockGroup, BlockId, Chunk, Result, StorageError, WriteGuard};
 
 /// A block being created. Dropping it abandons the block and leaves nothing.
@@ -28,7 +28,7 @@ pub struct BlockWriter {
     node: Arc<Node>,
     state: State,
     /// What the chunks so far take, or would take, in memory.
-    size: u64,
+    size: Meter,
     evict: Evict,
 }
 
@@ -59,7 +59,7 @@ impl BlockWriter {
         } else {
             State::Spilling(block.start_file(&[])?.into(), block)
         };
-        Ok(Self { id, node, state, size: 0, evict })
+        Ok(Self { id, node, state, size: Meter::default(), evict })
     }
 
     /// Says what the whole block will take in memory, so that room is made in one step, or
@@ -97,8 +97,8 @@ impl BlockWriter {
         self.node.ensure_running()?;
         match mem::replace(&mut self.state, State::Failed) {
             State::Unrolling(mut memory, block) => {
-                memory.reservation.shrink_to(self.size);
-                block.memory_size.store(self.size, Relaxed);
+                memory.reservation.shrink_to(self.size.total());
+                block.memory_size.store(self.size.total(), Relaxed);
                 Ok(Some(self.store_in_memory(block, memory)))
             }
             State::Spilling(file, block) => self.finish_file(block, *file).map(Some),
@@ -124,14 +124,14 @@ impl BlockWriter {
     ) -> Result<State> {
         let held = self.measure(&block, &chunk)?;
         if self.charge(&mut memory) {
-            memory.chunks.push(held.compacted());
+            memory.push_compacted(held);
             return Ok(State::Unrolling(memory, block));
         }
         if block.level.use_disk() {
             memory.chunks.push(held);
             return Ok(State::Spilling(block.start_file(&memory.chunks)?.into(), block));
         }
-        if self.size > memory.reservation.pool().capacity && self.id.rdd().is_some() {
+        if self.size.total() > memory.reservation.pool().capacity && self.id.rdd().is_some() {
             self.node.oversized.lock().insert(self.id.clone(), ());
         }
         memory.chunks.push(chunk);
@@ -151,20 +151,20 @@ impl BlockWriter {
 
     fn measure(&mut self, block: &Block, chunk: &HeldChunk) -> Result<HeldChunk> {
         let held = block.codec.hold(chunk, block.level)?;
-        self.size = self.size.saturating_add(held.size());
+        self.size.add(&held);
         Ok(held)
     }
 
     /// Makes the reservation cover the chunks so far. Room to grow is taken only if it is free.
     fn charge(&self, memory: &mut MemoryBlock) -> bool {
-        let reservation = &mut memory.reservation;
-        let with_room_to_grow = if self.size <= self.node.unroll_threshold {
+        let (reservation, size) = (&mut memory.reservation, self.size.total());
+        let with_room_to_grow = if size <= self.node.unroll_threshold {
             self.node.unroll_threshold
         } else {
-            self.size.saturating_add(self.size / 2)
+            size.saturating_add(size / 2)
         };
-        let had_room = reservation.has_room_for(self.size);
-        let is_charged = self.node.reserve(&self.id, reservation, self.size, self.evict);
+        let had_room = reservation.has_room_for(size);
+        let is_charged = self.node.reserve(&self.id, reservation, size, self.evict);
         if is_charged && !had_room {
             reservation.keep_room_for(with_room_to_grow);
         }
@@ -174,7 +174,7 @@ impl BlockWriter {
     fn finish_file(&self, block: WriteGuard<Block>, file: DiskWriter) -> Result<BlockReader> {
         let disk = file.finish()?;
         let file = Content::Disk(disk.layout.open(&*self.node.stores.disk, &self.id)?);
-        block.memory_size.store(self.size, Relaxed);
+        block.memory_size.store(self.size.total(), Relaxed);
         if let Some(memory) = self.node.load(&block, &file, Evict::Anything)? {
             drop((file, disk));
             return Ok(self.store_in_memory(block, memory));
@@ -202,7 +202,7 @@ impl fmt::Debug for BlockWriter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("BlockWriter")
             .field("id", &self.id)
-            .field("size", &self.size)
+            .field("size", &self.size.total())
             .finish_non_exhaustive()
     }
 }

@@ -6,6 +6,7 @@ use bytes::Bytes;
 
 use super::Reservation;
 use crate::Chunk;
+use crate::repeats::is_repeat;
 
 /// A chunk in the form that its block's level asks for.
 #[derive(Clone)]
@@ -21,16 +22,6 @@ impl HeldChunk {
             Self::Sections(sections) => sections.iter().map(|bytes| bytes.len() as u64).sum(),
         }
     }
-
-    /// A section may be a slice of a larger buffer, which would stay alive without being charged.
-    pub(crate) fn compacted(self) -> Self {
-        match self {
-            Self::Value(_) => self,
-            Self::Sections(sections) => {
-                Self::Sections(sections.iter().map(|bytes| Bytes::copy_from_slice(bytes)).collect())
-            }
-        }
-    }
 }
 
 /// Chunks, and the reservation that pays for them.
@@ -42,6 +33,22 @@ pub(crate) struct MemoryBlock {
 impl MemoryBlock {
     pub(crate) fn new(reservation: Reservation) -> Self {
         Self { chunks: Vec::new(), reservation }
+    }
+
+    /// Copies a new section, which may be a slice of a larger buffer that would stay alive without
+    /// being charged. A repeated one is shared.
+    pub(crate) fn push_compacted(&mut self, mut chunk: HeldChunk) {
+        if let HeldChunk::Sections(sections) = &mut chunk {
+            let before = match self.chunks.last() {
+                Some(HeldChunk::Sections(before)) => &before[..],
+                _ => &[],
+            };
+            for (place, section) in sections.iter_mut().enumerate() {
+                let repeated = before.get(place).filter(|before| is_repeat(section, before));
+                *section = repeated.cloned().unwrap_or_else(|| Bytes::copy_from_slice(section));
+            }
+        }
+        self.chunks.push(chunk);
     }
 
     pub(crate) fn size(&self) -> u64 {

@@ -3,6 +3,7 @@
 mod block;
 mod greedy_dual;
 mod lru;
+mod meter;
 mod policy;
 mod pool;
 mod store;
@@ -10,6 +11,7 @@ mod store;
 pub(crate) use block::{HeldChunk, MemoryBlock};
 pub use greedy_dual::GreedyDualSize;
 pub use lru::Lru;
+pub(crate) use meter::Meter;
 pub use policy::EvictionPolicy;
 pub(crate) use pool::{MemoryMode, MemoryPool, Reservation};
 pub(crate) use store::MemoryStore;

@@ -18,6 +18,7 @@ mod migration;
 mod overflow;
 mod promotion;
 mod remote;
+mod repeats;
 mod replication;
 mod serial;
 mod shuffles;

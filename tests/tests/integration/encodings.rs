@@ -6,7 +6,8 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::array::*;
-use arrow::datatypes::Int64Type;
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Int64Type};
 use charcloth_storage_columnar::{
     BatchEncoder, ColumnarFormat, EncodedBatch, Filter, Pattern, Predicate, Ranges, Selection, Test,
 };
@@ -157,6 +158,26 @@ fn a_search_of_compressed_text_finds_no_match_across_rows_and_any_long_one() {
     }
 }
 
+/// Each row has the string of the number that it picks. Every tenth string is short.
+fn long_strings(rows: i64, of: &DataType, mut pick: impl FnMut(i64) -> Option<i64>) -> ArrayRef {
+    let text = |n| if n % 10 == 0 { "é".repeat(n as usize % 3) } else { sentence(n).repeat(4) };
+    cast(&StringArray::from_iter((0..rows).map(|row| pick(row).map(text))), of).unwrap()
+}
+
+#[test]
+fn chunks_that_share_their_text_round_trip_and_filter_as_the_plain_array_does() {
+    use DataType::*;
+    for_seeds(12, |rng| {
+        let of = pick(rng, &[Utf8, LargeUtf8, Utf8View, Binary, LargeBinary, BinaryView]);
+        // The strings drift, so a chunk shares some text, has some of its own, or starts anew.
+        let draw = |row| rng.random_bool(0.9).then(|| row / 30 + rng.random_range(0..300));
+        let array = long_strings(10_000, &of, draw);
+        let chunks = encoding::check_array(rng, &[], array, 1500);
+        let texts = Vec::from_iter(chunks.iter().map(|chunk| chunk.shared_bytes().remove(0)));
+        assert!(!texts[0].is_empty() && texts[0] == texts[1] && texts[0] != texts[5]);
+    });
+}
+
 #[test]
 fn a_column_cut_short_is_an_error() {
     for_seeds(100, |rng| {
@@ -164,8 +185,9 @@ fn a_column_cut_short_is_an_error() {
         let array = charcloth_tests::arrays::array(rng, &data_type, 1500);
         let format = format_of(&array);
         let sections = format.encode(&encode_as(format.clone(), array)).unwrap();
-        let cut = sections[1].slice(..sections[1].len() / pick(rng, &[2, 3, 50]));
-        assert!(format.decode(vec![Some(sections[0].clone()), Some(cut)]).is_err(), "{data_type}");
+        let mut cut = Vec::from_iter(sections.iter().cloned().map(Some));
+        cut[1] = Some(sections[1].slice(..sections[1].len() / pick(rng, &[2, 3, 50])));
+        assert!(format.decode(cut).is_err(), "{data_type}");
     });
 }
 
@@ -197,7 +219,10 @@ fn a_column_of_forged_bytes_causes_no_panic() {
     for_seeds(150, |rng| {
         let data_type =
             if rng.random_bool(0.7) { pick(rng, &flat_types()) } else { any_type(rng, 2) };
-        let array = charcloth_tests::arrays::array(rng, &data_type, 1100);
+        let array = match data_type.is_string() && rng.random_bool(0.3) {
+            true => long_strings(1100, &data_type, |row| Some(row % 200)),
+            false => charcloth_tests::arrays::array(rng, &data_type, 1100),
+        };
         let format = format_of(&array);
         let sections = format.encode(&encode_as(format.clone(), array)).unwrap();
         for _ in 0..20 {

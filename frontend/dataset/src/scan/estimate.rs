@@ -1,7 +1,7 @@
 //! What the planner is told of a scan's rows.
 
 use charcloth_storage_columnar::{
-    Bounds, ColumnSummary, ColumnarFormat, Filter, Predicate, Selection, Summary, ordinal,
+    Bounds, ColumnSummary, Filter, Predicate, Selection, Summary, ordinal,
 };
 use datafusion::arrow::datatypes::DataType;
 use datafusion::common::stats::Precision;
@@ -31,7 +31,7 @@ pub(super) async fn selectivity(request: &Request, predicate: &Predicate) -> f64
 async fn sample(request: &Request, predicate: &Predicate) -> Result<f64> {
     let mut filter = Filter::new(predicate.clone());
     let partitions: Vec<_> = request.blocks().iter().map(|(partition, _)| *partition).collect();
-    let sections = ColumnarFormat::sections(filter.columns());
+    let sections = request.snapshot.format().sections(filter.columns());
     let (readers, stride) = request.snapshot.samples(&partitions, CONSULTED).await?;
     let (mut consulted, mut candidates) = (0, Vec::new());
     for reader in readers {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use charcloth_storage_columnar::{ColumnarFormat, EncodedBatch, Filter, Predicate, Selection};
+use charcloth_storage_columnar::{EncodedBatch, Filter, Predicate, Selection};
 use charcloth_storage_core::{BlockReader, BlockSource, RemoteChunks};
 use datafusion::arrow::array::RecordBatch;
 use datafusion::error::{DataFusionError, Result};
@@ -57,15 +57,16 @@ impl Scan {
         metrics: Metrics,
     ) -> Self {
         let filter = Filter::new(predicate);
+        let format = Arc::clone(request.snapshot.format());
         Self {
             request,
             context,
             splits: splits.iter().rev().filter(|split| !split.chunks.is_empty()).cloned().collect(),
             input: None,
-            filter_sections: ColumnarFormat::sections(filter.columns()),
+            filter_sections: format.sections(filter.columns()),
             filter,
             hints,
-            output_sections: ColumnarFormat::sections(output.columns()),
+            output_sections: format.sections(output.columns()),
             output,
             rest: None,
             steps: 0,
@@ -79,7 +80,8 @@ impl Scan {
             tokio::task::coop::consume_budget().await;
             if let Some(hint) = self.hints.changed(self.request.snapshot.format().schema())? {
                 self.filter.set_hint(hint);
-                self.filter_sections = ColumnarFormat::sections(self.filter.columns());
+                self.filter_sections =
+                    self.request.snapshot.format().sections(self.filter.columns());
             }
             // A top-k's bound tightens ever more slowly, so it is told of rows ever more seldom.
             let is_awaited = self.hints.awaits_rows() && 2 * self.steps >= 3 * self.steps_at_batch;
@@ -159,9 +161,11 @@ impl Scan {
     ) -> Result<Option<Input>> {
         // Hints may yet come to filter on any column of the projection.
         let projected = self.request.projection.iter().copied();
-        let sections = ColumnarFormat::sections(
-            projected.chain(self.filter.columns()).chain(self.output.columns()),
-        );
+        let sections = self
+            .request
+            .snapshot
+            .format()
+            .sections(projected.chain(self.filter.columns()).chain(self.output.columns()));
         let store = &self.request.snapshot.store;
         match store.fetch(split.partition, split.chunks.clone().collect(), Some(sections)).await {
             Ok(Some(chunks)) => Ok(Some(Input::Peer(Box::new(chunks), split))),

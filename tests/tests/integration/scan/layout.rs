@@ -6,7 +6,7 @@ use datafusion::common::stats::Precision;
 use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
 
 use super::{cached_and_plain, metric, numbered, plan, plan_text};
-use crate::support::rows;
+use crate::support::{context_with, rows};
 
 async fn scrambled() -> Context {
     let x = Int64Array::from_iter_values((0..100_000).map(|n| n * 7919 % 100_000));
@@ -141,4 +141,24 @@ async fn constants_and_equalities_spare_a_sort_however_the_chunks_are_dealt() {
     assert_eq!(rows(&ctx, page).await, ["13", "23"]);
     let grouped = "SELECT tag, x % 2, count(*) FROM tagged GROUP BY 1, 2 ORDER BY 1, 2";
     assert_eq!(rows(&ctx, grouped).await, ["a,0,50000", "a,1,50000"]);
+}
+
+#[tokio::test]
+async fn repeated_long_strings_are_stored_once_and_give_the_same_answers_at_any_level() {
+    let ctx = context_with(&[]).await;
+    let text = "CASE WHEN value % 7 > 0 THEN repeat(md5((value * 31 % 300)::text), 6) END";
+    rows(&ctx, &format!("CREATE TABLE t AS SELECT value id, {text} s FROM range(100000)")).await;
+    let answers = async || {
+        let groups = "SELECT s, count(*), max(id) FROM t GROUP BY s ORDER BY s";
+        let some = "SELECT upper(s) FROM t WHERE id % 9000 = 0 OR s LIKE '%abc%' ORDER BY id";
+        [rows(&ctx, groups).await, rows(&ctx, some).await]
+    };
+    let expected = answers().await;
+    for level in ["MEMORY_ONLY", "DISK_ONLY", "MEMORY_ONLY_SER", "MEMORY_AND_DISK"] {
+        rows(&ctx, &format!("CACHE TABLE t OPTIONS (storageLevel {level})")).await;
+        assert!(answers().await == expected, "{level}");
+        // The strings take 58 KB, and ten chunks or more have them all.
+        let entry = ctx.cache_manager().entries().remove(0);
+        assert!(entry.memory_bytes + entry.disk_bytes < 600_000, "{entry:?}");
+    }
 }
