@@ -87,7 +87,7 @@ mod transfer;
 pub use chunk::{BlockCodec, Chunk};
 pub use disk::{
     BlockFile, BlockStore, DiskBlockManager, DiskStore, LimitedStore, ObjectBlockStore,
-    PrivateFolder, TieredStore, resolve_local_dirs,
+    PrivateFolder, TieredStore, create_private_folder, resolve_local_dirs,
 };
 pub use error::{BoxError, Result, StorageError};
 pub use group::BlockGroup;

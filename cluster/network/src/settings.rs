@@ -5,9 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use charcloth_storage_core::{MigrationSettings, NodeInfo, NodeRole};
-use object_store::ObjectStore;
-use object_store::path::Path;
+use charcloth_storage_core::{BlockStore, MigrationSettings, NodeInfo, NodeRole};
 use serde::{Deserialize, Serialize};
 
 use crate::{NetworkError, Result, Secret};
@@ -44,7 +42,7 @@ pub struct NetworkSettings {
     /// How executors leave.
     pub decommission: DecommissionSettings,
     /// Where the driver keeps the blocks of a leaving executor that no other takes.
-    pub fallback: Option<(Arc<dyn ObjectStore>, Path)>,
+    pub fallback: Option<Arc<dyn BlockStore>>,
 }
 
 /// The PEM files for mutual TLS.

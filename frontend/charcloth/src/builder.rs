@@ -23,7 +23,7 @@ use crate::storage::{
     BlockManager, BlockManagerBuilder, BlockStore, EvictionPolicy, ReplicationPolicy,
 };
 use crate::stores::Stores;
-use crate::{Context, Error, Result, overflow, session};
+use crate::{Context, Error, Result, block_stores, session};
 
 /// Sets up a [`Context`]. Settings are checked when it is built.
 #[derive(Default)]
@@ -225,8 +225,10 @@ impl ContextBuilder {
         let mut blocks = std::mem::take(&mut self.blocks);
         if let Some(limit) = settings.disk_limit {
             blocks = blocks.disk_limit(limit.0);
-            let named =
-                || Some(overflow::open(settings.overflow.as_ref()?, settings.sub_directories));
+            let named = || {
+                let path = settings.overflow.as_ref()?;
+                Some(block_stores::open(path, settings.sub_directories, &Stores::default()))
+            };
             if let Some(store) = self.overflow_store.take().map(Ok).or_else(named) {
                 blocks = blocks.overflow_store(store?);
             }

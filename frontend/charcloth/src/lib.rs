@@ -32,6 +32,7 @@
 //! that you already have. The feature `cluster` lets it run on executors, `ui` serves a status page,
 //! and `cli` builds the `charcloth` command. All are on by default, and a library can leave them out.
 
+mod block_stores;
 mod bridge;
 mod builder;
 mod context;
@@ -39,7 +40,6 @@ mod error;
 #[cfg(feature = "cluster")]
 mod member;
 mod memory_pool;
-mod overflow;
 mod rdds;
 mod session;
 mod settings;

@@ -79,6 +79,12 @@ pub(crate) struct Stores {
     opened: DefaultObjectStoreRegistry,
 }
 
+impl Default for Stores {
+    fn default() -> Self {
+        Self::over(Arc::new(DefaultObjectStoreRegistry::new()))
+    }
+}
+
 impl Stores {
     pub fn over(registered: Arc<dyn ObjectStoreRegistry>) -> Self {
         Self { registered, opened: DefaultObjectStoreRegistry::new() }

@@ -1,5 +1,6 @@
 //! The plug-in that keeps the bytes of blocks that are not in memory.
 
+use std::fmt;
 use std::io::{self, Write};
 use std::ops::Range;
 use std::path::PathBuf;
@@ -36,6 +37,12 @@ pub trait BlockStore: Send + Sync {
     /// Frees everything that the store holds, because its block manager has stopped. Blocks that
     /// were still locked are removed afterwards.
     fn stop(&self);
+}
+
+impl fmt::Debug for dyn BlockStore {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("BlockStore")
+    }
 }
 
 /// An open block, which several threads may read at once.

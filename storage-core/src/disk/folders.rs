@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::private_folder::{create_file, create_folder};
+use super::private_folder::{create_file, create_private_folder};
 use super::rest::Rest;
 use crate::{BlockId, PrivateFolder, Result, StorageError};
 
@@ -68,7 +68,7 @@ impl DiskBlockManager {
             let (folder, rest) = &self.roots[root];
             let path = folder.path().join(&file);
             let make = || {
-                path.parent().map_or(Ok(()), create_folder)?;
+                path.parent().map_or(Ok(()), create_private_folder)?;
                 create_file(&path)
             };
             match folder.make_inside(make) {

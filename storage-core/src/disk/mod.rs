@@ -18,6 +18,6 @@ pub(crate) use format::{Create, DiskBlock, DiskReader, DiskWriter, Layout};
 pub use limit::LimitedStore;
 pub use local_dirs::resolve_local_dirs;
 pub use objects::ObjectBlockStore;
-pub use private_folder::PrivateFolder;
+pub use private_folder::{PrivateFolder, create_private_folder};
 pub use store::DiskStore;
 pub use tiers::TieredStore;

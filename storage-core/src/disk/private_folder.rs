@@ -80,7 +80,7 @@ impl PrivateFolder {
     }
 
     fn make_and_lock(&self) -> io::Result<File> {
-        create_folder(&self.path)?;
+        create_private_folder(&self.path)?;
         if !self.is_users(&self.path) {
             return Err(io::Error::other("the folder has been replaced by someone else's"));
         }
@@ -127,7 +127,8 @@ fn remove_folder(path: &Path) {
     }
 }
 
-pub(super) fn create_folder(path: &Path) -> io::Result<()> {
+/// Makes a folder and its missing parents, which on Unix are 0700. One that exists is left as it is.
+pub fn create_private_folder(path: &Path) -> io::Result<()> {
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);

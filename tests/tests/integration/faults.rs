@@ -11,7 +11,7 @@ use charcloth_tests::faults::{self, Fault};
 use charcloth_tests::soak;
 use tempfile::TempDir;
 
-use crate::support::{builder_with, context_with, error, rows};
+use crate::support::{builder_with, context_with, count_private_files, error, rows};
 
 pub const TABLE: &str = "CREATE TABLE t AS SELECT value * value % 1000003 x FROM range(50000)";
 pub const TOTAL: &str = "SELECT count(x), sum(x % 1000) FROM t";
@@ -78,6 +78,7 @@ async fn blocks_overflow_to_a_folder_which_goes_with_the_context() {
     assert!(rows(&ctx, "SHOW CACHE").await[0].starts_with("t,DISK_ONLY,2,2,"));
     assert_eq!(rows(&ctx, TOTAL).await, expected);
     assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    assert!(count_private_files(folder.path()) >= 2);
     ctx.stop();
     assert_eq!(folder.path().read_dir().unwrap().count(), 0);
 }

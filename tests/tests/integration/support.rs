@@ -78,3 +78,17 @@ pub fn write_parquet(path: &Path, batch: &RecordBatch, properties: Option<Writer
     writer.write(batch).unwrap();
     writer.close().unwrap();
 }
+
+/// The files beneath a folder. They and the folders between must be their user's alone.
+pub fn count_private_files(folder: &Path) -> usize {
+    let count = |path: &Path| {
+        #[cfg(unix)]
+        assert_eq!(
+            std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap()) & 0o777,
+            if path.is_dir() { 0o700 } else { 0o600 },
+            "{path:?}"
+        );
+        if path.is_dir() { count_private_files(path) } else { 1 }
+    };
+    folder.read_dir().unwrap().map(|entry| count(&entry.unwrap().path())).sum()
+}

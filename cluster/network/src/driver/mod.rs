@@ -11,8 +11,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use charcloth_storage_core::{
-    BlockManager, BlockManagerBuilder, BlockManagerId, BlockManagerMaster, Decommissioned,
-    NodeRole, ObjectBlockStore,
+    BlockManager, BlockManagerBuilder, BlockManagerId, BlockManagerMaster, Decommissioned, NodeRole,
 };
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -78,9 +77,7 @@ impl Driver {
         };
         let blocks = build(blocks, NodeRole::Driver)?;
         // An ordinary node with no memory, so its blocks are found and removed like any others.
-        let fallback = settings.fallback.clone().map(|(store, folder)| {
-            let timeout = ObjectBlockStore::DEFAULT_TIMEOUT;
-            let store = Arc::new(ObjectBlockStore::new(store, folder, timeout)?);
+        let fallback = settings.fallback.clone().map(|store| {
             build(BlockManager::builder().memory(0).block_store(store), NodeRole::Fallback)
         });
         let fallback = fallback.transpose()?;
@@ -103,7 +100,7 @@ impl Driver {
         &self.members.master
     }
 
-    /// The node that holds the blocks in the fallback object store, if one is set.
+    /// The node that holds the blocks in the fallback store, if one is set.
     pub fn fallback(&self) -> Option<&BlockManagerId> {
         self.fallback.as_ref().map(|node| node.id())
     }

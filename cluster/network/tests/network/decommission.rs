@@ -2,7 +2,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use charcloth_network::*;
-use charcloth_storage_core::{BlockId, BlockManagerId, Creation, Master, StorageLevel};
+use charcloth_storage_core::{
+    BlockId, BlockManagerId, Creation, Master, ObjectBlockStore, StorageLevel,
+};
 use futures::future::join;
 use futures::{FutureExt, StreamExt};
 use object_store::ObjectStore;
@@ -86,7 +88,9 @@ fn with_no_peer_the_report_says_which_blocks_are_lost() {
 fn with_no_peer_blocks_move_to_the_fallback_store_until_they_are_removed() {
     let store = Arc::new(InMemory::new());
     let objects = || block_on(store.list(Some(&"spare".into())).count());
-    let (cluster, [node]) = Cluster::with(|s| s.fallback = Some((store.clone(), "spare".into())));
+    let timeout = ObjectBlockStore::DEFAULT_TIMEOUT;
+    let fallback = Arc::new(ObjectBlockStore::new(store.clone(), "spare".into(), timeout).unwrap());
+    let (cluster, [node]) = Cluster::with(|s| s.fallback = Some(fallback.clone()));
     fill(&node);
     let outcome = block_on(cluster.driver.decommission(node.id())).unwrap();
     assert_eq!((outcome.moved.len(), outcome.lost.len(), objects()), (4, 0, 4));

@@ -7,10 +7,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use datafusion::datasource::listing::ListingTableUrl;
-use datafusion::execution::object_store::{
-    DefaultObjectStoreRegistry, ObjectStoreRegistry, ObjectStoreUrl,
-};
+use datafusion::execution::object_store::{ObjectStoreRegistry, ObjectStoreUrl};
 use datafusion::prelude::SessionContext;
 use parking_lot::Mutex;
 
@@ -25,7 +22,7 @@ use crate::settings::given::Given;
 use crate::settings::{CORES, MEMORY};
 use crate::storage::{BlockId, BlockManagerId, BoxError, serial};
 use crate::stores::Stores;
-use crate::{Context, ContextBuilder, Result};
+use crate::{Context, ContextBuilder, Result, block_stores};
 
 const TARGET_PARTITIONS: &str = "datafusion.execution.target_partitions";
 
@@ -78,14 +75,12 @@ impl ContextBuilder {
             share_machine(&mut given, count)?;
         }
         if let Some(path) = &settings.fallback {
-            let (url, stores) = (
-                ListingTableUrl::parse(path)?,
-                Stores::over(Arc::new(DefaultObjectStoreRegistry::new())),
-            );
+            let stores = Stores::default();
             for (url, store) in &self.stores {
                 stores.register_store(url, store.clone());
             }
-            network.fallback = Some((stores.get_store(url.as_ref())?, url.prefix().clone()));
+            network.fallback =
+                Some(block_stores::open(path, given.settings.sub_directories, &stores)?);
         }
         // It would only send rows over the network that are spread well enough already.
         given.or_default("datafusion.optimizer.enable_round_robin_repartition", false)?;

@@ -3,6 +3,7 @@
 mod download;
 mod listing;
 mod place;
+mod private;
 mod upload;
 
 use std::sync::{Arc, mpsc};
@@ -18,6 +19,7 @@ use url::Url;
 use crate::{RddError, Result};
 pub(crate) use download::Download;
 pub(crate) use place::Place;
+pub(crate) use private::PrivateUpload;
 pub(crate) use upload::Upload;
 
 /// Finds the store that serves a URL, such as `s3://bucket/` or `file:///`.

@@ -71,6 +71,10 @@ impl Place {
         self.at(self.path.clone().join(name))
     }
 
+    pub fn is_local(&self) -> bool {
+        &*self.root == "/" || self.root.to_ascii_lowercase().starts_with("file:")
+    }
+
     pub fn name(&self) -> String {
         format!("{}{}", self.root, self.path)
     }

@@ -16,7 +16,7 @@ use super::Chunker;
 use super::codec::Header;
 use crate::action::{Plain, Unbuilt};
 use crate::context::Engine;
-use crate::files::{Download, Files, Place, Upload};
+use crate::files::{Download, Files, Place, PrivateUpload};
 use crate::lineage::{Layout, Lineage};
 use crate::run::Attempt;
 use crate::sink::{Flow, Sink};
@@ -65,7 +65,7 @@ impl<T: Storable> Rdd<T> {
             let folder = engine.settings.checkpoint_dir.as_ref();
             let folder = engine.files.anchor(folder.ok_or(RddError::NoCheckpointFolder)?)?;
             let stem = format!("checkpoint-{}-rdd-{}", Uuid::new_v4(), node.id);
-            let place = engine.files.place(&folder)?;
+            let place = engine.files.private_place(&folder)?;
             let files: Arc<[_]> =
                 (0..node.partitions()).map(|at| file(&place, &stem, at)).collect();
             let reference = engine.checkpoints.track(engine, node.id, &stem, files);
@@ -84,7 +84,7 @@ impl<T: Storable> Rdd<T> {
         partition: usize,
         target: &Target,
     ) -> Flow<Vec<Frame>> {
-        let folder = attempt.engine.files.place(&target.folder)?;
+        let folder = attempt.engine.files.private_place(&target.folder)?;
         write(self, attempt, partition, &file(&folder, &target.stem, partition))
     }
 
@@ -120,7 +120,7 @@ fn write<T: Storable>(
     file: &Place,
 ) -> Flow<Vec<Frame>> {
     let packer = attempt.engine.packer();
-    let mut upload = Upload::new(&attempt.engine.files, file);
+    let mut upload = PrivateUpload::new(&attempt.engine.files, file)?;
     let mut frames = Vec::new();
     let mut append = |records: Vec<T>| -> Flow {
         if frames.is_empty() {
@@ -158,7 +158,7 @@ impl Checkpoint {
         sink: &mut dyn Sink<T>,
     ) -> Flow {
         let (files, frames) = (&attempt.engine.files, &self.partitions[partition]);
-        let file = file(&files.place(&self.folder)?, &self.stem, partition);
+        let file = file(&files.private_place(&self.folder)?, &self.stem, partition);
         let size = frames.iter().map(|frame| frame.length as u64).sum();
         let mut download = Download::new(files, &file, None, 0..size, size);
         let (packer, mut bytes) = (attempt.engine.packer(), Vec::new());

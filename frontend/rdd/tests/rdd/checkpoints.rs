@@ -94,3 +94,21 @@ fn a_damaged_checkpoint_is_an_error_that_names_its_file() {
     fs::remove_file(&file).unwrap();
     assert_fails();
 }
+
+#[cfg(unix)]
+#[test]
+fn the_files_and_the_folder_that_is_made_for_them_are_private() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let mode = |path: &std::path::Path| path.metadata().unwrap().permissions().mode() & 0o777;
+    for scheme in ["", "file://"] {
+        let app = App::with_settings(|settings| {
+            settings.checkpoint_dir.as_mut().unwrap().insert_str(0, scheme)
+        });
+        let rdd = app.range(0..9, 2);
+        rdd.checkpoint().run();
+        let modes = app.files().into_iter().map(|file| (mode(file.parent().unwrap()), mode(&file)));
+        assert_eq!(Vec::from_iter(modes), [(0o700, 0o600); 2]);
+        assert_eq!(rdd.collect().run(), numbers(0..9));
+    }
+}

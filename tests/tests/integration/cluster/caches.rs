@@ -6,7 +6,7 @@ use charcloth::Context;
 use charcloth::storage::{BlockId, BlockManagerId};
 
 use super::{Tables, count, end, eventually, executors, three};
-use crate::support::error;
+use crate::support::{count_private_files, error};
 
 const SUMS: &str = "SELECT k, count(*), sum(id), max(s) FROM t GROUP BY k";
 
@@ -144,6 +144,7 @@ async fn leaving_executors_hand_their_blocks_on_and_the_last_to_the_fallback() {
     let report = cluster.decommission(&all[2].id).await.unwrap();
     assert_eq!((report.moved.len(), report.lost.len()), (6, 0));
     assert_eq!(partitions(&tables.ctx).await.len(), 6);
+    assert!(count_private_files(fallback.as_ref()) >= 6);
 }
 
 #[tokio::test]
