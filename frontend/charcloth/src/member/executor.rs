@@ -26,7 +26,17 @@ impl ContextBuilder {
     /// The driver's settings apply, unless this builder gives others. On SIGTERM the executor moves
     /// its blocks to the others first; on Ctrl-C it goes at once.
     pub async fn serve(self, driver: &str) -> Result<()> {
-        self.serve_with(driver, None).await
+        self.serve_with(driver, |_| Ok(())).await
+    }
+
+    /// Like [`serve`](Self::serve), and calls `prepare` before the first task. Its context has the
+    /// settings that came from the driver, such as the memory budget.
+    pub async fn serve_with(
+        self,
+        driver: &str,
+        prepare: impl FnOnce(&Context) -> io::Result<()>,
+    ) -> Result<()> {
+        self.join_and_serve(driver, None, prepare).await
     }
 
     /// For a program that was started as an executor, and must not go on to the driver's work.
@@ -35,11 +45,16 @@ impl ContextBuilder {
         driver: &str,
         attached: Option<SessionContext>,
     ) -> Result<Context> {
-        self.serve_with(driver, attached).await?;
+        self.join_and_serve(driver, attached, |_| Ok(())).await?;
         process::exit(0)
     }
 
-    async fn serve_with(mut self, driver: &str, attached: Option<SessionContext>) -> Result<()> {
+    async fn join_and_serve(
+        mut self,
+        driver: &str,
+        attached: Option<SessionContext>,
+        prepare: impl FnOnce(&Context) -> io::Result<()>,
+    ) -> Result<()> {
         let mut own = self.pairs()?;
         for line in variable(SETTINGS_VARIABLE).unwrap_or_default().lines().map(str::trim) {
             let (key, value) = line.split_once('=').unwrap_or((line, ""));
@@ -55,6 +70,7 @@ impl ContextBuilder {
         let cores = given.settings.rdd.cores.get();
         let blocks = executor.attach(self.take_blocks(&given.settings)?).build()?;
         let ctx = Context::of(self.assemble(given, blocks.clone(), attached).await?);
+        prepare(&ctx).map_err(ClusterError::Launch)?;
         let sql = Engine::new(blocks, ctx.task_ctx(), ctx.cache_manager().operators());
         let work = RddTasks(ctx.clone());
 

@@ -59,6 +59,19 @@ fn a_local_cluster_answers_and_leaves_nothing() {
 }
 
 #[test]
+fn executors_have_a_thread_that_returns_freed_memory() {
+    let folder = folder();
+    let (mut driver, executors) = local_cluster(&folder);
+    for pid in executors {
+        let name = |thread: fs::DirEntry| fs::read_to_string(thread.path().join("comm")).ok();
+        let names = || fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten().flat_map(name);
+        eventually(|| names().any(|name| name.starts_with("charcloth-trim")));
+    }
+    drop(driver.stdin.take());
+    assert!(driver.wait().unwrap().success());
+}
+
+#[test]
 fn executors_exit_and_remove_their_files_when_the_driver_is_killed() {
     let folder = folder();
     let (mut driver, executors) = local_cluster(&folder);

@@ -3,6 +3,7 @@
 use std::time::Duration;
 use std::{io, process, thread};
 
+use charcloth::Context;
 use mimalloc::MiMalloc;
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
 
@@ -20,10 +21,10 @@ pub fn trim() {
     MiMalloc::collect(true);
 }
 
-/// Has freed memory returned to the system at once while the process is larger than `budget` allows.
+/// Has freed memory returned to the system at once while the process is larger than its budget allows.
 /// Doing so always would slow queries by a third.
-pub fn trim_beyond(budget: u64) -> io::Result<()> {
-    let limit = budget.saturating_add(UNCOUNTED_BYTES);
+pub fn trim_beyond_budget(ctx: &Context) -> io::Result<()> {
+    let limit = ctx.block_manager().max_memory().saturating_add(UNCOUNTED_BYTES);
     let watch = move || {
         let (mut system, id) = (System::new(), Pid::from_u32(process::id()));
         let memory = ProcessRefreshKind::nothing().without_tasks().with_memory();

@@ -56,7 +56,7 @@ fn sql(arguments: &SqlArguments) -> Result<(), Failure> {
         .build()?;
     let signals = Signals::catch()?;
     let ctx = runtime.block_on(arguments.context_builder().build())?;
-    allocator::trim_beyond(ctx.block_manager().max_memory())?;
+    allocator::trim_beyond_budget(&ctx)?;
     let interrupts = signals.stop_on_arrival(ctx.clone());
     ctx.ui_url().inspect(|url| tell(format!("status page: {url}")));
 
@@ -70,7 +70,9 @@ fn sql(arguments: &SqlArguments) -> Result<(), Failure> {
 }
 
 fn executor(arguments: &ExecutorArguments) -> Result<(), Failure> {
-    Ok(futures::executor::block_on(arguments.context_builder().serve(&arguments.driver))?)
+    let builder = arguments.context_builder();
+    let served = builder.serve_with(&arguments.driver, allocator::trim_beyond_budget);
+    Ok(futures::executor::block_on(served)?)
 }
 
 fn run_input(shell: &Shell, arguments: &SqlArguments) -> Result<(), Failure> {
