@@ -17,7 +17,7 @@ use crate::plan::Lineage;
 use crate::record::Job;
 use crate::session::Purpose;
 use crate::settings::Semantics;
-use crate::snapshot::{FillOptions, Snapshot};
+use crate::snapshot::{FillOptions, Holders, Snapshot};
 use crate::sort_by::SortBy;
 use crate::version::{Version, disable_listing_cache};
 
@@ -30,12 +30,6 @@ pub(crate) struct Filled {
     /// The level that was asked for, to which the snapshot may have added disk.
     level: StorageLevel,
     origin: Arc<Origin>,
-}
-
-impl Filled {
-    fn is_partial(&self) -> bool {
-        !self.snapshot.missing().is_empty()
-    }
 }
 
 struct Origin {
@@ -91,7 +85,7 @@ impl CacheManager {
             None => self.fill(entry, level, state).await?,
         };
         let snapshot = Arc::clone(&filled.snapshot);
-        snapshot.note_holders(&entry.history);
+        snapshot.holders().note_in(&entry.history);
         entry.store(filled, epoch);
         Ok(snapshot)
     }
@@ -105,14 +99,15 @@ impl CacheManager {
         let Some(filled) = entry.filled() else {
             return Ok(None);
         };
-        if let Some(cause) = self.why_stale(entry, &filled, state).await? {
+        let holders = filled.snapshot.holders();
+        if let Some(cause) = self.why_stale(entry, &filled, &holders, state).await? {
             entry.outdate(cause);
             return Ok(None);
         }
         if !entry.key.is_volatile {
-            return Ok(restore(entry, &filled.snapshot, state).await?.then_some(filled));
+            return Ok(restore(entry, &filled.snapshot, &holders, state).await?.then_some(filled));
         }
-        if filled.is_partial() {
+        if holders.is_partial() {
             return Err(CacheError::SnapshotLost(entry.name()).into());
         }
         Ok(Some(filled))
@@ -122,6 +117,7 @@ impl CacheManager {
         &self,
         entry: &Entry,
         filled: &Filled,
+        holders: &Holders,
         state: &SessionState,
     ) -> Result<Option<Cause>> {
         let (key, origin) = (&entry.key, &filled.origin);
@@ -136,7 +132,7 @@ impl CacheManager {
         let is_due = self.settings().revalidate.is_due(now.0.saturating_duration_since(checked))
             || now.1 != epoch
             || Purpose::of(state.config()).is_lineage
-            || filled.is_partial();
+            || holders.is_partial();
         if is_due {
             if self.version(&key.sources, state).await? != origin.files {
                 return Ok(Some(Cause::SourceChanged));
@@ -211,15 +207,21 @@ impl CacheManager {
 
 /// [`Snapshot::restore_if_due`], which is recorded. A partition that it leaves out counts too, because
 /// the query then reads that from the source.
-async fn restore(entry: &Entry, snapshot: &Snapshot, state: &SessionState) -> Result<bool> {
-    let gaps = snapshot.gaps(&entry.history);
-    let is_kept = snapshot.restore_if_due(state).await?;
+async fn restore(
+    entry: &Entry,
+    snapshot: &Snapshot,
+    holders: &Holders,
+    state: &SessionState,
+) -> Result<bool> {
+    holders.note_in(&entry.history);
+    let gaps = snapshot.gaps(holders, &entry.history);
+    let is_kept = snapshot.restore_if_due(holders, state).await?;
     match gaps.first_key_value() {
         Some((&cause, _)) if !is_kept => entry.outdate(cause),
         Some(_) => {
             gaps.iter()
                 .for_each(|(cause, count)| entry.history.record(entry.name(), *cause, *count));
-            snapshot.note_holders(&entry.history);
+            snapshot.holders().note_in(&entry.history);
         }
         None => {}
     }

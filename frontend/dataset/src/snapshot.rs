@@ -21,6 +21,7 @@ use datafusion::error::Result;
 #[cfg(feature = "cluster")]
 pub(crate) use self::description::{Attached, SnapshotDescription, StoreDescription};
 pub(crate) use self::fill::FillOptions;
+pub(crate) use self::gaps::Holders;
 pub(crate) use self::layout::Layout;
 use self::restore::Shortage;
 #[cfg(feature = "cluster")]
@@ -100,7 +101,7 @@ impl Snapshot {
 
     /// The partitions that have no block now.
     pub fn missing(&self) -> Vec<usize> {
-        (0..self.partitions.len()).filter(|&partition| !self.store.has(partition)).collect()
+        self.holders().missing().collect()
     }
 
     pub fn usage(&self) -> Usage {

@@ -10,7 +10,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use datafusion::error::Result;
 use datafusion::execution::SessionState;
 
-use super::{Snapshot, Store};
+use super::{Holders, Snapshot, Store};
 
 /// From this many misses on, a snapshot is in enough demand to evict others.
 const MISSES_TO_EVICT: u64 = 16;
@@ -66,11 +66,11 @@ impl Shortage {
 impl Snapshot {
     /// Computes lost blocks again, if that is due. False if the whole should be filled anew: blocks
     /// are lost that cannot be computed alone, or those that did not fit may do so now.
-    pub async fn restore_if_due(&self, state: &SessionState) -> Result<bool> {
+    pub async fn restore_if_due(&self, holders: &Holders, state: &SessionState) -> Result<bool> {
         if self.may_fit_now() {
             return Ok(false);
         }
-        let mut lost = self.lost();
+        let mut lost = self.lost(holders);
         if lost.is_empty() {
             self.shortage.count_hit();
             return Ok(true);
@@ -84,7 +84,7 @@ impl Snapshot {
     /// Computes every lost block again that can be computed alone.
     pub async fn restore(&self, state: &SessionState) -> Result<()> {
         if let Some(source) = &self.source {
-            self.write(source, self.lost(), state).await?;
+            self.write(source, self.lost(&self.holders()), state).await?;
         }
         Ok(())
     }
@@ -96,9 +96,7 @@ impl Snapshot {
     }
 
     /// The partitions that had a block, and have none now.
-    fn lost(&self) -> Vec<usize> {
-        let mut lost = self.missing();
-        lost.retain(|&partition| self.partitions[partition].is_some());
-        lost
+    fn lost(&self, holders: &Holders) -> Vec<usize> {
+        holders.missing().filter(|&partition| self.partitions[partition].is_some()).collect()
     }
 }

@@ -113,11 +113,16 @@ impl Store {
         holders.unwrap_or_default()
     }
 
-    pub fn has(&self, partition: usize) -> bool {
+    /// Any node that has a partition.
+    pub(super) fn holder(&self, partition: usize) -> Option<BlockManagerId> {
         match self.executors() {
-            Some(_) => !self.holders(partition).is_empty(),
-            None => self.blocks.status(&self.id(partition)).is_some(),
+            Some(_) => self.holders(partition).into_iter().next(),
+            None => self.blocks.status(&self.id(partition)).map(|_| self.blocks.id().clone()),
         }
+    }
+
+    pub fn has(&self, partition: usize) -> bool {
+        self.holder(partition).is_some()
     }
 
     pub async fn read(&self, partition: usize) -> Result<Option<BlockReader>, StorageError> {
