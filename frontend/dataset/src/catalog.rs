@@ -18,6 +18,7 @@ use crate::claim::{Claim, Holder};
 use crate::entry::Entry;
 use crate::error::CacheError;
 use crate::manager::CacheManager;
+use crate::pending::Pending;
 use crate::plan::is_cacheable;
 use crate::sort_by::SortBy;
 use crate::source::{Source, lies_within};
@@ -94,18 +95,19 @@ impl CacheManager {
             Some(view) if !is_published => view.into_owned(),
             _ => plan.clone(),
         };
-        let entry = self.find_or_add(rows, level, state)?;
-        if let (Some(entry), Some(names)) = (&entry, sort_by) {
-            *entry.sort_by.lock() = SortBy::parse(&names, &table.provider.schema(), entry)?;
-        }
-        if let (Some(entry), true) = (&entry, is_eager) {
-            self.fill_now(entry, level.unwrap_or(entry.level()), &table.name, state).await?;
-        }
-        publish()?;
-        if let Some(entry) = &entry {
+        if let Some(entry) = self.find_or_add(rows, level, state)? {
+            let parse = |names: String| SortBy::parse(&names, &table.provider.schema(), &entry);
+            let pending = Pending::begin(&entry, &table.name, sort_by.map(parse).transpose()?);
+            if is_eager {
+                self.fill_now(&entry, level.unwrap_or(entry.level()), &table.name, state).await?;
+            }
+            publish()?;
             let claim = Claim::new(Holder::Name(table.name.clone()), &plan, state)?;
-            self.registry.claim(entry, claim);
+            self.registry.claim(&entry, claim);
             entry.set_level(level.unwrap_or(entry.level()));
+            pending.confirm();
+        } else {
+            publish()?;
         }
         self.registry.sweep();
         Ok(())
@@ -118,9 +120,7 @@ impl CacheManager {
         name: &TableReference,
         state: &SessionState,
     ) -> Result<()> {
-        *entry.coming_name.lock() = Some(name.to_string());
         let filled = async { self.snapshot(entry, level, state).await?.restore(state).await }.await;
-        *entry.coming_name.lock() = None;
         match filled {
             Ok(()) => Ok(()),
             Err(error) if CacheError::is_fatal(&error) => Err(error),

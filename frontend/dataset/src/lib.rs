@@ -24,6 +24,7 @@ mod info;
 mod join;
 mod manager;
 mod parquet_nan;
+mod pending;
 mod pin;
 mod plan;
 mod planner;

@@ -3,10 +3,11 @@ use std::sync::Arc;
 use arrow::array::Int64Array;
 use charcloth::Context;
 use datafusion::common::stats::Precision;
+use datafusion::execution::memory_pool::MemoryConsumer;
 use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
 
 use super::{cached_and_plain, metric, numbered, plan, plan_text};
-use crate::support::{context_with, rows};
+use crate::support::{context_with, error, rows, rows_of};
 
 async fn scrambled() -> Context {
     let x = Int64Array::from_iter_values((0..100_000).map(|n| n * 7919 % 100_000));
@@ -36,6 +37,33 @@ async fn a_table_that_is_cached_sorted_skips_chunks_until_it_is_unsorted() {
         assert_eq!(metric(&ctx, narrow, "chunks_skipped").await, skipped, "{sort_by}");
         assert_eq!(rows(&ctx, "SELECT x FROM t ORDER BY x LIMIT 2").await, ["0", "1"]);
     }
+}
+
+#[tokio::test]
+async fn a_sort_that_fails_leaves_the_entry_in_its_old_order() {
+    let ctx = scrambled().await;
+    let query = MemoryConsumer::new("a large query").register(&ctx.runtime_env().memory_pool);
+    query.grow(ctx.block_manager().max_memory() as usize);
+    assert!(error(&ctx, "CACHE TABLE t OPTIONS (sortBy x)").await.contains("memory"));
+    drop(query);
+    assert_eq!(metric(&ctx, "SELECT id FROM t WHERE x = 7", "chunks_from_memory").await, 10);
+    assert_eq!(rows(&ctx, "SELECT x FROM t WHERE id < 3").await, ["0", "7919", "15838"]);
+}
+
+#[tokio::test]
+async fn a_cancelled_statement_leaves_the_entry_its_name_and_order() {
+    let ctx = context_with(&[]).await;
+    rows(&ctx, "CREATE TABLE t AS VALUES (3), (1), (2)").await;
+    let frame = ctx.table("t").await.unwrap().cache().await.unwrap();
+    let name = || ctx.cache_manager().entries().remove(0).name;
+    let own_name = name();
+    // The fill's tasks cannot run while this thread does.
+    let mut statement = Box::pin(ctx.sql("CACHE TABLE t OPTIONS (sortBy column1)"));
+    assert!(futures::poll!(&mut statement).is_pending());
+    assert_eq!(name(), "t");
+    drop(statement);
+    assert_eq!(name(), own_name);
+    assert_eq!(rows_of(frame).await, ["3", "1", "2"]);
 }
 
 #[tokio::test]
