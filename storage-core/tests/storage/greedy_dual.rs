@@ -49,11 +49,12 @@ fn unpersisting_a_costly_block_does_not_age_the_others() {
     assert_eq!(victims(&policy), ["cheap", "middling"].map(id));
 }
 
-struct Recording(Lru, Arc<Mutex<Vec<Duration>>>);
+/// Notes the costs of one block.
+struct Recording(Option<BlockId>, Arc<Mutex<Vec<Duration>>>);
 
 impl EvictionPolicy for Recording {
-    fn stored(&mut self, id: &BlockId, size: u64) {
-        self.0.stored(id, size);
+    fn stored(&mut self, id: &BlockId, _: u64) {
+        self.0 = Some(id.clone());
     }
 
     fn stored_at_cost(&mut self, id: &BlockId, size: u64, cost: Duration) {
@@ -61,23 +62,21 @@ impl EvictionPolicy for Recording {
         self.stored(id, size);
     }
 
-    fn used(&mut self, id: &BlockId) {
-        self.0.used(id);
-    }
+    fn used(&mut self, _: &BlockId) {}
 
-    fn removed(&mut self, id: &BlockId) {
-        self.0.removed(id);
+    fn removed(&mut self, _: &BlockId) {
+        self.0 = None;
     }
 
     fn victims(&self) -> Box<dyn Iterator<Item = &BlockId> + '_> {
-        self.0.victims()
+        Box::new(self.0.iter())
     }
 }
 
 #[test]
 fn a_block_costs_the_time_that_its_writer_was_open_also_when_it_comes_back_from_disk() {
     let (costs, work) = (Arc::new(Mutex::default()), Duration::from_millis(5));
-    let policy = Box::new(Recording(Lru::default(), costs.clone()));
+    let policy = Box::new(Recording(None, costs.clone()));
     let node = Node::from(BlockManager::builder().memory(100).eviction_policy(policy));
     let mut writer = node.writer(&id("a"), MEMORY_AND_DISK);
     thread::sleep(work);
