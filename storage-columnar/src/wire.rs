@@ -1,7 +1,5 @@
 //! Length-prefixed slices, the one compound value that stored columns are made of.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
-
 use bytemuck::Pod;
 use bytes::{Buf, BufMut};
 
@@ -25,9 +23,4 @@ pub(crate) fn get_vec<T: Pod>(input: &mut &[u8]) -> Result<Vec<T>> {
 
 pub(crate) fn ensure(holds: bool, fault: &'static str) -> Result<()> {
     holds.then_some(()).ok_or(ColumnarError::Corrupt(fault))
-}
-
-/// Calls a library's decoder, which asserts where it finds that bytes are not what it wrote.
-pub(crate) fn distrusting<T>(decode: impl FnOnce() -> T) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(decode)).map_err(|_| ColumnarError::Corrupt("it does not decode"))
 }

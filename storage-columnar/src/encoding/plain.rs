@@ -1,5 +1,6 @@
 //! An Arrow array as it is: for every type that no other encoding takes.
 
+use std::panic::catch_unwind;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch};
@@ -11,7 +12,7 @@ use arrow::ipc::writer::StreamWriter;
 
 use super::{Chosen, ColumnEncoding, EncodedColumn, boxed, retain_decoded};
 use crate::compact::compact;
-use crate::wire::{distrusting, ensure};
+use crate::wire::ensure;
 use crate::{ColumnarError, Result, Selection, Test};
 
 #[derive(Debug)]
@@ -58,7 +59,10 @@ impl Values {
 
     pub(super) fn read(bytes: &[u8], data_type: &DataType) -> Result<Self> {
         // Every buffer of the array is a slice of this one copy, which Arrow would count many times.
-        let batch = distrusting(|| StreamDecoder::new().decode(&mut Buffer::from(bytes)))??;
+        let decode = || StreamDecoder::new().decode(&mut Buffer::from(bytes));
+        // Arrow asserts on a forged schema or buffer, and only a second parser could find those first.
+        let batch =
+            catch_unwind(decode).map_err(|_| ColumnarError::Corrupt("it does not decode"))??;
         let array = batch.and_then(|batch| batch.columns().first().cloned());
         let array = array.filter(|array| *array.data_type() == writable(data_type));
         let array = array.map(|array| cast(&array, data_type)).transpose()?;

@@ -2,8 +2,11 @@
 
 use fsst::{Compressor, Decompressor, ESCAPE_CODE, Symbol};
 
-use crate::wire::{distrusting, ensure, get_bytes, get_vec, put_slice};
-use crate::{ColumnarError, Result};
+use crate::Result;
+use crate::wire::{ensure, get_bytes, get_vec, put_slice};
+
+/// Room beyond the text, so that even its last piece may have several codes.
+const SPARE: usize = 128;
 
 /// Invariant: no length is above 8.
 #[derive(Debug)]
@@ -56,17 +59,26 @@ impl Symbols {
     }
 
     /// The `size` bytes that `codes` stand for.
-    pub(crate) fn decompress(&self, codes: &[u8], size: usize) -> Result<Vec<u8>> {
+    ///
+    /// The decompressor panics if it runs out of room or ends on an escape. So it is given pieces
+    /// that do neither, whatever the codes are.
+    pub(crate) fn decompress(&self, mut codes: &[u8], size: usize) -> Result<Vec<u8>> {
         ensure(size <= 8 * codes.len(), "its text has the wrong size")?;
-        let mut text = Vec::with_capacity(size + 8);
+        let mut text = Vec::with_capacity(size + SPARE);
         let decompressor = Decompressor::new(&self.symbols, &self.lengths);
-        let written =
-            distrusting(|| decompressor.decompress_into(codes, text.spare_capacity_mut()))?;
-        // SAFETY: that many bytes were just initialised.
-        unsafe { text.set_len(written) };
-        (written == size)
-            .then_some(text)
-            .ok_or(ColumnarError::Corrupt("its text has the wrong size"))
+        while !codes.is_empty() && text.len() <= size {
+            let fitting = &codes[..codes.len().min((text.capacity() - text.len()) / 8)];
+            // In a run of escapes, every second one is the byte that the one before announces.
+            let escapes = fitting.iter().rev().take_while(|&&code| code == ESCAPE_CODE).count();
+            let (piece, rest) = codes.split_at(fitting.len() - escapes % 2);
+            ensure(!piece.is_empty(), "its text ends in an escape")?;
+            let written = decompressor.decompress_into(piece, text.spare_capacity_mut());
+            // SAFETY: that many more bytes were just initialised.
+            unsafe { text.set_len(text.len() + written) };
+            codes = rest;
+        }
+        ensure(text.len() == size, "its text has the wrong size")?;
+        Ok(text)
     }
 
     /// The places among `codes`, ascending, at which `needle` may begin. It must not be empty.
@@ -100,5 +112,40 @@ impl Symbols {
         let mut found = Vec::new();
         super::arch::find_pairs(codes, &[first, second], &mut found);
         found
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// Code `n` stands for `n % 9` bytes of `n`.
+    fn spelt(mut codes: &[u8]) -> Option<Vec<u8>> {
+        let mut text = Vec::new();
+        while let Some(&code) = codes.split_off_first() {
+            match code {
+                ESCAPE_CODE => text.push(*codes.split_off_first()?),
+                _ => text.extend(vec![code; usize::from(code % 9)]),
+            }
+        }
+        Some(text)
+    }
+
+    proptest! {
+        #[test]
+        fn any_codes_give_their_text_or_an_error(
+            codes in vec(prop_oneof![Just(ESCAPE_CODE), any::<u8>()], 0..2000),
+            claimed in proptest::option::of(0..6000usize),
+        ) {
+            let symbols = (0..255).map(|code| Symbol::from_slice(&[code; 8]));
+            let symbols = Symbols::new(symbols, &Vec::from_iter((0..255).map(|code| code % 9)));
+            let text = spelt(&codes);
+            let size = claimed.or(text.as_ref().map(Vec::len)).unwrap_or(codes.len());
+            let found = symbols.decompress(&codes, size).ok();
+            prop_assert_eq!(found, text.filter(|text| text.len() == size));
+        }
     }
 }
