@@ -5,8 +5,9 @@
 //!
 //! - With a disk, the block goes on in a file. Only at the end, when its size is known to fit, is
 //!   anything evicted to bring it back. So a block that can never fit evicts nothing.
-//! - Without one there is nowhere to wait, so each chunk evicts what it needs. A partition that
-//!   outgrows the whole budget is remembered, and evicts nothing the next time.
+//! - Without one there is nowhere to wait, so each chunk evicts what it needs. It stops if the
+//!   chunks so far foretell a block beyond the whole budget. A partition that does outgrow that is
+//!   remembered, and evicts nothing the next time.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -22,6 +23,9 @@ use crate::disk::DiskWriter;
 use crate::memory::{HeldChunk, MemoryBlock, Meter};
 use crate::{BlockGroup, BlockId, Chunk, Result, StorageError, WriteGuard};
 
+/// A block's size is foretold once it holds one part in this many of the budget.
+const TELLING_SHARE: u64 = 16;
+
 /// A block being created. Dropping it abandons the block and leaves nothing.
 pub struct BlockWriter {
     id: BlockId,
@@ -29,6 +33,7 @@ pub struct BlockWriter {
     state: State,
     /// What the chunks so far take, or would take, in memory.
     size: Meter,
+    expected_chunks: u64,
     evict: Evict,
 }
 
@@ -59,7 +64,7 @@ impl BlockWriter {
         } else {
             State::Spilling(block.start_file(&[])?.into(), block)
         };
-        Ok(Self { id, node, state, size: Meter::default(), evict })
+        Ok(Self { id, node, state, size: Meter::default(), expected_chunks: 0, evict })
     }
 
     /// Says what the whole block will take in memory, so that room is made in one step, or
@@ -70,6 +75,12 @@ impl BlockWriter {
         {
             self.evict = Evict::Nothing;
         }
+    }
+
+    /// Says how many chunks there will be at least, so that a block which is on course to outgrow the
+    /// whole budget takes only free memory.
+    pub fn expect_chunks(&mut self, count: usize) {
+        self.expected_chunks = count as u64;
     }
 
     /// Appends a chunk. An error abandons the block.
@@ -157,6 +168,7 @@ impl BlockWriter {
 
     /// Makes the reservation cover the chunks so far. Room to grow is taken only if it is free.
     fn charge(&self, memory: &mut MemoryBlock) -> bool {
+        let evict = if self.will_not_fit(memory) { Evict::Nothing } else { self.evict };
         let (reservation, size) = (&mut memory.reservation, self.size.total());
         let with_room_to_grow = if size <= self.node.unroll_threshold {
             self.node.unroll_threshold
@@ -164,11 +176,18 @@ impl BlockWriter {
             size.saturating_add(size / 2)
         };
         let had_room = reservation.has_room_for(size);
-        let is_charged = self.node.reserve(&self.id, reservation, size, self.evict);
+        let is_charged = self.node.reserve(&self.id, reservation, size, evict);
         if is_charged && !had_room {
             reservation.keep_room_for(with_room_to_grow);
         }
         is_charged
+    }
+
+    /// Judged by the chunks in `memory` and the one in hand.
+    fn will_not_fit(&self, memory: &MemoryBlock) -> bool {
+        let (size, budget) = (self.size.total(), memory.reservation.pool().capacity);
+        let mean = size / (memory.chunks.len() as u64 + 1);
+        size > budget / TELLING_SHARE && mean.saturating_mul(self.expected_chunks) > budget
     }
 
     fn finish_file(&self, block: WriteGuard<Block>, file: DiskWriter) -> Result<BlockReader> {

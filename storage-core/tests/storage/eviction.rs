@@ -97,6 +97,30 @@ fn a_block_known_to_be_too_large_evicts_nothing() {
 }
 
 #[test]
+fn a_block_whose_chunks_foretell_too_large_a_size_evicts_nothing() {
+    for (count, expected) in [(11, ["memory", "nowhere"]), (10, ["nowhere", "memory"])] {
+        let node = Node::new(1000);
+        node.store(&id("old"), MEMORY_ONLY, &[500]);
+        let mut writer = node.writer(&id("new"), MEMORY_ONLY);
+        writer.expect_chunks(count);
+        for _ in 0..count {
+            writer.push(chunk(0, 100)).unwrap();
+        }
+        writer.finish().unwrap();
+        assert_eq!(node.places(["old", "new"]), expected);
+    }
+}
+
+#[test]
+fn a_large_first_chunk_foretells_nothing() {
+    let node = Node::new(1000);
+    node.store(&id("old"), MEMORY_ONLY, &[1000]);
+    let mut writer = node.writer(&id("new"), MEMORY_ONLY);
+    writer.expect_chunks(50);
+    assert!([60].into_iter().chain([10; 49]).all(|size| writer.push(chunk(0, size)).unwrap()));
+}
+
+#[test]
 fn a_partition_that_outgrew_the_budget_evicts_nothing_the_next_time() {
     let node = Node::new(100);
     assert!(!node.store(&rdd(1, 0), MEMORY_ONLY, &[10; 11]));

@@ -111,6 +111,15 @@ async fn caching_takes_no_memory_from_a_query() {
 }
 
 #[tokio::test]
+async fn a_partition_whose_rows_can_never_fit_evicts_nothing() {
+    let ctx = full_cache().await;
+    rows(&ctx, &format!("CREATE TABLE large AS SELECT * FROM range({})", 22 * MIB / 8)).await;
+    rows(&ctx, "CACHE TABLE large OPTIONS (storageLevel MEMORY_ONLY)").await;
+    assert_eq!(tables_in_memory(&ctx), 6);
+    assert_eq!(rows(&ctx, "SELECT value FROM large WHERE value = 7").await, ["7"]);
+}
+
+#[tokio::test]
 async fn off_heap_has_a_budget_of_its_own_by_default() {
     let ctx = full_cache().await;
     ctx.set("spark.sql.defaultCacheStorageLevel", "OFF_HEAP").await.unwrap();

@@ -100,10 +100,10 @@ impl ExecutionPlan for WriteBlocksExec {
     ) -> Result<SendableRecordBatchStream> {
         let missing = || internal_datafusion_err!("the fill has no partition {place}");
         let partition = *self.partitions.get(place).ok_or_else(missing)?;
-        let (store, schema) = (Arc::clone(&self.store), self.schema());
-        let batches = self.input.execute(place, context)?;
+        let (summary, schema) =
+            (self.store.write(partition, self.input.as_ref(), place, context)?, self.schema());
         let written = async move {
-            let summary = to_bytes(&store.write(partition, batches).await?)?;
+            let summary = to_bytes(&summary.await?)?;
             Ok(RecordBatch::try_new(schema, vec![Arc::new(BinaryArray::from_vec(vec![&summary]))])?)
         };
         Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), futures::stream::once(written))))

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use charcloth_storage_columnar::{BatchEncoder, Summary};
 use charcloth_storage_core::{BlockReader, BlockWriter, Creation, StorageError};
 use datafusion::common::runtime::JoinSet;
+use datafusion::common::stats::Precision;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
 use futures::TryStreamExt;
 
 use super::Store;
@@ -42,9 +44,8 @@ impl Store {
                 && tasks.len() < at_once
                 && let Some((place, partition)) = waiting.next()
             {
-                let (store, batches) =
-                    (Arc::clone(self), plan.execute(place, Arc::clone(&context))?);
-                tasks.spawn(async move { Ok((place, store.write(partition, batches).await?)) });
+                let written = self.write(partition, plan.as_ref(), place, Arc::clone(&context))?;
+                tasks.spawn(async move { Ok((place, written.await?)) });
             }
             let Some(joined) = tasks.join_next().await else { return Ok(summaries) };
             match joined
@@ -62,14 +63,23 @@ impl Store {
         }
     }
 
-    pub async fn write(
-        &self,
+    /// Stores the rows of the partition of `plan` at `place` as `partition`.
+    pub fn write(
+        self: &Arc<Self>,
         partition: usize,
-        batches: SendableRecordBatchStream,
-    ) -> Result<Option<Summary>> {
-        self.try_write(partition, batches).await.or_else(|error| match CacheError::of(&error) {
-            Some(CacheError::Storage(cause)) if self.does_without(cause) => Ok(None),
-            _ => Err(error),
+        plan: &dyn ExecutionPlan,
+        place: usize,
+        context: Arc<TaskContext>,
+    ) -> Result<impl Future<Output = Result<Option<Summary>>> + use<>> {
+        // With a disk, a block evicts only once it is complete.
+        let rows = if self.level.use_disk() { None } else { exact_rows(plan, place) };
+        let (store, batches) = (Arc::clone(self), plan.execute(place, context)?);
+        Ok(async move {
+            let written = store.try_write(partition, batches, rows).await;
+            written.or_else(|error| match CacheError::of(&error) {
+                Some(CacheError::Storage(cause)) if store.does_without(cause) => Ok(None),
+                _ => Err(error),
+            })
         })
     }
 
@@ -94,6 +104,7 @@ impl Store {
         &self,
         partition: usize,
         mut batches: SendableRecordBatchStream,
+        rows: Option<usize>,
     ) -> Result<Option<Summary>> {
         let mut writer = match self.create(partition).await.map_err(storage_error)? {
             Creation::New(writer) => Some(writer),
@@ -102,6 +113,9 @@ impl Store {
             // An earlier run of this task has stored it, and its reply was lost.
             Creation::Exists(_) => None,
         };
+        if let (Some(writer), Some(rows)) = (&mut writer, rows) {
+            writer.expect_chunks(rows / self.format.batch_size());
+        }
         let mut encoder = BatchEncoder::new(Arc::clone(&self.format));
         let mut is_done = false;
         while !is_done {
@@ -140,5 +154,13 @@ impl Store {
             }
         }
         self.finish(writer)
+    }
+}
+
+fn exact_rows(plan: &dyn ExecutionPlan, partition: usize) -> Option<usize> {
+    let of_partition = StatisticsArgs::new().with_partition(Some(partition));
+    match StatisticsContext::new().compute(plan, &of_partition).ok()?.num_rows {
+        Precision::Exact(rows) => Some(rows),
+        _ => None,
     }
 }
