@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use datafusion::arrow::array::RecordBatch;
 use datafusion::common::tree_node::TreeNode;
+use datafusion::common::utils::memory::get_record_batch_memory_size as size;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, SessionState, TaskContext};
 use datafusion::logical_expr::LogicalPlan;
@@ -21,11 +22,15 @@ use crate::tap::Role;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
+/// So much of a result is held back, since a query that has given no row can still begin again.
+const HELD_BYTES: usize = 8 << 20;
+
 #[derive(Debug)]
 pub(crate) struct Replan {
     query: LogicalPlan,
     state: SessionState,
     planner: CachePlanner,
+    held_bytes: usize,
 }
 
 impl Replan {
@@ -51,7 +56,10 @@ impl Replan {
         if physical.output_partitioning().partition_count() > 1 {
             physical = Arc::new(CoalescePartitionsExec::new(physical));
         }
-        let replan = Self { query: query.clone(), state: state.clone(), planner: planner.clone() };
+        // The next rows of an endless query may be long in coming.
+        let held_bytes = if physical.boundedness().is_unbounded() { 0 } else { HELD_BYTES };
+        let (query, state, planner) = (query.clone(), state.clone(), planner.clone());
+        let replan = Self { query, state, planner, held_bytes };
         Ok(Role::Replan(Arc::new(replan)).over(physical))
     }
 
@@ -71,7 +79,7 @@ impl Replan {
         mut batches: SendableRecordBatchStream,
         context: Arc<TaskContext>,
     ) -> Result<impl Stream<Item = Result<RecordBatch>>> {
-        let mut attempts = 1;
+        let (mut attempts, mut held, mut held_bytes) = (1, Vec::new(), 0);
         loop {
             match (batches.next().await, self.planner.manager.upgrade()) {
                 (Some(Err(error)), Some(manager)) if manager.may_try_again(&error, attempts) => {
@@ -79,11 +87,16 @@ impl Replan {
                     let job = Job::default();
                     let plan = self.planner.plan(&self.query, &manager, &self.state, &job).await?;
                     batches = execute_stream(plan, Arc::clone(&context))?;
-                    attempts += 1;
+                    (attempts, held, held_bytes) = (attempts + 1, Vec::new(), 0);
                 }
-                (first, _) => {
-                    let rest = first.is_some().then_some(batches);
-                    return Ok(stream::iter(first).chain(stream::iter(rest).flatten()));
+                (Some(Ok(batch)), _) if held_bytes + size(&batch) < self.held_bytes => {
+                    held_bytes += size(&batch);
+                    held.push(Ok(batch));
+                }
+                (last, _) => {
+                    let rest = last.is_some().then_some(batches);
+                    held.extend(last);
+                    return Ok(stream::iter(held).chain(stream::iter(rest).flatten()));
                 }
             }
         }

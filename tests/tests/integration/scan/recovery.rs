@@ -112,10 +112,17 @@ async fn a_plan_that_is_not_repeatable_is_filled_again_whole() {
     damage(&block_files(folder.path())[0]);
     assert_eq!(rows(&ctx, counts).await, ["60000,60000"]);
 
-    // The rows that it has given by then may not be those of the next fill.
     block_files(folder.path()).iter().for_each(|file| damage(file));
     ctx.set("datafusion.execution.target_partitions", "1").await.unwrap();
-    let stream = "SELECT 0 UNION ALL SELECT x FROM some";
+    let mut streamed = rows(&ctx, "SELECT -1 UNION ALL SELECT x FROM some").await;
+    let mut stored = rows(&ctx, "SELECT x FROM some UNION ALL SELECT -1").await;
+    streamed.sort();
+    stored.sort();
+    assert!(streamed.len() == 60_001 && streamed == stored);
+
+    // The rows that a large result has given by then may not be those of the next fill.
+    block_files(folder.path()).iter().for_each(|file| damage(file));
+    let stream = "SELECT repeat(x::text, 100) FROM some";
     assert!(error(&ctx, stream).await.contains("a cached block of 'some' was lost"));
     assert_eq!(rows(&ctx, counts).await, ["60000,60000"]);
 }
