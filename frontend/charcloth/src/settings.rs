@@ -4,6 +4,7 @@
 pub(crate) mod cluster;
 pub(crate) mod given;
 pub(crate) mod live;
+mod machine;
 pub(crate) mod properties;
 pub(crate) mod statement;
 #[cfg(feature = "ui")]
@@ -13,8 +14,6 @@ mod value;
 use std::collections::HashSet;
 use std::env;
 use std::path::PathBuf;
-
-use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::broadcast::BroadcastSettings;
 use crate::cleaner::CleanerSettings;
@@ -62,8 +61,7 @@ impl Default for Settings {
             cluster: cluster::Settings::default(),
             #[cfg(feature = "ui")]
             ui: ui::Settings::default(),
-            // The rest is for off-heap blocks, batches in flight, and the system's file cache.
-            memory: Size(available_memory() / MIB * 3 / 5 * MIB),
+            memory: Size(machine::default_budget()),
             off_heap: None,
             local_dirs: String::new(),
             sub_directories: DiskBlockManager::DEFAULT_SUB_DIRECTORIES,
@@ -83,17 +81,6 @@ impl Settings {
     pub fn local_dirs(&self) -> Vec<PathBuf> {
         resolve_local_dirs(Some(&self.local_dirs), |name| env::var(name).ok())
     }
-}
-
-fn available_memory() -> u64 {
-    let mut system = System::new();
-    system.refresh_memory();
-    let id = Pid::from_u32(std::process::id());
-    let nothing = ProcessRefreshKind::nothing();
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), false, nothing);
-    // A service has a group of its own, and a container's is the root of those that it sees.
-    let groups = [system.process(id).and_then(Process::cgroup_limits), system.cgroup_limits()];
-    groups.iter().flatten().map(|group| group.total_memory).fold(system.total_memory(), u64::min)
 }
 
 pub(crate) struct Setting {
