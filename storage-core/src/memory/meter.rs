@@ -9,7 +9,7 @@ use crate::repeats::{is_repeat, is_same, repeatable};
 #[derive(Default)]
 pub(crate) struct Meter {
     total: u64,
-    before: Vec<Bytes>,
+    before: Box<[Bytes]>,
 }
 
 impl Meter {
@@ -22,7 +22,7 @@ impl Meter {
         let shared = parts.iter().zip(&self.before).filter(|(part, old)| is_shared(part, old));
         let shared = shared.map(|(part, _)| part.len() as u64).sum();
         self.total = self.total.saturating_add(chunk.size().saturating_sub(shared));
-        self.before = parts;
+        self.before = parts.into();
     }
 
     pub(crate) fn total(&self) -> u64 {
