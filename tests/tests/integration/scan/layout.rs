@@ -46,7 +46,7 @@ async fn a_sort_that_fails_leaves_the_entry_in_its_old_order() {
     query.grow(ctx.block_manager().max_memory() as usize);
     assert!(error(&ctx, "CACHE TABLE t OPTIONS (sortBy x)").await.contains("memory"));
     drop(query);
-    assert_eq!(metric(&ctx, "SELECT id FROM t WHERE x = 7", "chunks_from_memory").await, 10);
+    assert_eq!(metric(&ctx, "SELECT id FROM t WHERE x = 50000", "chunks_from_memory").await, 10);
     assert_eq!(rows(&ctx, "SELECT x FROM t WHERE id < 3").await, ["0", "7919", "15838"]);
 }
 
