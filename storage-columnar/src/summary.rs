@@ -76,8 +76,9 @@ impl Summary {
 }
 
 impl ColumnSummary {
-    /// `array` is what the column of a chunk was made from.
-    pub(crate) fn of(column: &Column, array: &ArrayRef) -> Self {
+    /// `array` is what the column of a chunk was made from, and `shared` the bytes of it that the
+    /// chunk before has too.
+    pub(crate) fn of(column: &Column, array: &ArrayRef, shared: usize) -> Self {
         let runs = with_ordinal!(array.data_type(), T => count_runs(&ordinal::natives::<T>(array)));
         let span = column.coded().map(|coded| coded.entry_count());
         let pairs = (array.len() / 2).min(COMPARED_PAIRS);
@@ -90,7 +91,7 @@ impl ColumnSummary {
             equal_pairs: equal.map_or(0, |equal| equal.true_count()),
             statistics: column.statistics().clone(),
             decoded_size: decoded_size(array),
-            encodings: [(column.encoding().to_owned(), column.memory_size())].into(),
+            encodings: [(column.encoding().to_owned(), column.memory_size() - shared)].into(),
             entries: span.unwrap_or(array.len()),
             distinct: [runs, span].into_iter().flatten().fold(array.len(), usize::min),
         }

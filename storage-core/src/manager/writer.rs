@@ -5,8 +5,9 @@
 //!
 //! - With a disk, the block goes on in a file. Only at the end, when its size is known to fit, is
 //!   anything evicted to bring it back. So a block that can never fit evicts nothing.
-//! - Without one there is nowhere to wait, so each chunk evicts what it needs. A partition that
-//!   outgrows the whole budget is remembered, and evicts nothing the next time.
+//! - Without one there is nowhere to wait, so each chunk evicts what it needs. It stops if the
+//!   chunks so far foretell a block beyond the whole budget. A partition that does outgrow that is
+//!   remembered, and evicts nothing the next time.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -19,8 +20,11 @@ use super::node::Node;
 use super::reader::{BlockReader, BlockSource};
 use super::unstored::UnstoredChunks;
 use crate::disk::DiskWriter;
-use crate::memory::{HeldChunk, MemoryBlock};
+use crate::memory::{HeldChunk, MemoryBlock, Meter};
 use crate::{BlockGroup, BlockId, Chunk, Result, StorageError, WriteGuard};
+
+/// A block's size is foretold once it holds one part in this many of the budget.
+const TELLING_SHARE: u64 = 16;
 
 /// A block being created. Dropping it abandons the block and leaves nothing.
 pub struct BlockWriter {
@@ -28,7 +32,8 @@ pub struct BlockWriter {
     node: Arc<Node>,
     state: State,
     /// What the chunks so far take, or would take, in memory.
-    size: u64,
+    size: Meter,
+    expected_chunks: u64,
     evict: Evict,
 }
 
@@ -59,7 +64,7 @@ impl BlockWriter {
         } else {
             State::Spilling(block.start_file(&[])?.into(), block)
         };
-        Ok(Self { id, node, state, size: 0, evict })
+        Ok(Self { id, node, state, size: Meter::default(), expected_chunks: 0, evict })
     }
 
     /// Says what the whole block will take in memory, so that room is made in one step, or
@@ -70,6 +75,12 @@ impl BlockWriter {
         {
             self.evict = Evict::Nothing;
         }
+    }
+
+    /// Says how many chunks there will be at least, so that a block which is on course to outgrow the
+    /// whole budget takes only free memory.
+    pub fn expect_chunks(&mut self, count: usize) {
+        self.expected_chunks = count as u64;
     }
 
     /// Appends a chunk. An error abandons the block.
@@ -97,8 +108,8 @@ impl BlockWriter {
         self.node.ensure_running()?;
         match mem::replace(&mut self.state, State::Failed) {
             State::Unrolling(mut memory, block) => {
-                memory.reservation.shrink_to(self.size);
-                block.memory_size.store(self.size, Relaxed);
+                memory.reservation.shrink_to(self.size.total());
+                block.memory_size.store(self.size.total(), Relaxed);
                 Ok(Some(self.store_in_memory(block, memory)))
             }
             State::Spilling(file, block) => self.finish_file(block, *file).map(Some),
@@ -124,14 +135,14 @@ impl BlockWriter {
     ) -> Result<State> {
         let held = self.measure(&block, &chunk)?;
         if self.charge(&mut memory) {
-            memory.chunks.push(held.compacted());
+            memory.push_compacted(held);
             return Ok(State::Unrolling(memory, block));
         }
         if block.level.use_disk() {
             memory.chunks.push(held);
             return Ok(State::Spilling(block.start_file(&memory.chunks)?.into(), block));
         }
-        if self.size > memory.reservation.pool().capacity && self.id.rdd().is_some() {
+        if self.size.total() > memory.reservation.pool().capacity && self.id.rdd().is_some() {
             self.node.oversized.lock().insert(self.id.clone(), ());
         }
         memory.chunks.push(chunk);
@@ -151,30 +162,38 @@ impl BlockWriter {
 
     fn measure(&mut self, block: &Block, chunk: &HeldChunk) -> Result<HeldChunk> {
         let held = block.codec.hold(chunk, block.level)?;
-        self.size = self.size.saturating_add(held.size());
+        self.size.add(&held);
         Ok(held)
     }
 
     /// Makes the reservation cover the chunks so far. Room to grow is taken only if it is free.
     fn charge(&self, memory: &mut MemoryBlock) -> bool {
-        let reservation = &mut memory.reservation;
-        let with_room_to_grow = if self.size <= self.node.unroll_threshold {
+        let evict = if self.will_not_fit(memory) { Evict::Nothing } else { self.evict };
+        let (reservation, size) = (&mut memory.reservation, self.size.total());
+        let with_room_to_grow = if size <= self.node.unroll_threshold {
             self.node.unroll_threshold
         } else {
-            self.size.saturating_add(self.size / 2)
+            size.saturating_add(size / 2)
         };
-        let had_room = reservation.has_room_for(self.size);
-        let is_charged = self.node.reserve(&self.id, reservation, self.size, self.evict);
+        let had_room = reservation.has_room_for(size);
+        let is_charged = self.node.reserve(&self.id, reservation, size, evict);
         if is_charged && !had_room {
             reservation.keep_room_for(with_room_to_grow);
         }
         is_charged
     }
 
+    /// Judged by the chunks in `memory` and the one in hand.
+    fn will_not_fit(&self, memory: &MemoryBlock) -> bool {
+        let (size, budget) = (self.size.total(), memory.reservation.pool().capacity);
+        let mean = size / (memory.chunks.len() as u64 + 1);
+        size > budget / TELLING_SHARE && mean.saturating_mul(self.expected_chunks) > budget
+    }
+
     fn finish_file(&self, block: WriteGuard<Block>, file: DiskWriter) -> Result<BlockReader> {
         let disk = file.finish()?;
         let file = Content::Disk(disk.layout.open(&*self.node.stores.disk, &self.id)?);
-        block.memory_size.store(self.size, Relaxed);
+        block.memory_size.store(self.size.total(), Relaxed);
         if let Some(memory) = self.node.load(&block, &file, Evict::Anything)? {
             drop((file, disk));
             return Ok(self.store_in_memory(block, memory));
@@ -202,7 +221,7 @@ impl fmt::Debug for BlockWriter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("BlockWriter")
             .field("id", &self.id)
-            .field("size", &self.size)
+            .field("size", &self.size.total())
             .finish_non_exhaustive()
     }
 }

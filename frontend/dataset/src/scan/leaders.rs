@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use charcloth_storage_columnar::{
-    Bounds, ColumnarFormat, Described, EncodedBatch, Filter, Predicate, Ranges, Test, ordinal,
+    Bounds, Described, EncodedBatch, Filter, Predicate, Ranges, Test, ordinal,
 };
 use charcloth_storage_core::BlockSource;
 use datafusion::error::Result;
@@ -107,7 +107,7 @@ impl Leaders {
         filter: &Filter,
     ) -> Result<Vec<(i128, Arc<EncodedBatch>)>> {
         let store = &request.snapshot.store;
-        let sections = ColumnarFormat::sections(filter.columns().chain([self.column]));
+        let sections = request.sections(filter.columns().chain([self.column]));
         let mut chunks = Vec::new();
         for split in splits.iter().filter(|_| store.level().keeps_values()) {
             let found = store.peek(split.partition).await.map_err(storage_error)?;

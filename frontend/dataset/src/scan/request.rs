@@ -37,6 +37,11 @@ impl Request {
         Vec::from_iter(BTreeSet::from_iter(filtered.chain(self.projection.iter().copied())))
     }
 
+    /// The sections of a chunk that hold these columns.
+    pub fn sections(&self, columns: impl IntoIterator<Item = usize>) -> Vec<usize> {
+        self.snapshot.format().sections(columns)
+    }
+
     /// The partitions to read.
     pub fn blocks(&self) -> Vec<(usize, &Summary)> {
         let partitions = self.snapshot.partitions().iter().enumerate();
