@@ -32,3 +32,12 @@ use x86 as arch;
 
 /// This many values are unpacked at a time, and stay in the nearest cache.
 const BLOCK: usize = 1024;
+
+/// Asks for what lies as far ahead of `values` as a loop gets while memory answers. The processor's
+/// own prefetching stops at the end of each page.
+#[inline(always)]
+fn read_ahead<T>(values: &[T]) {
+    for line in (0..size_of_val(values)).step_by(64) {
+        arch::prefetch(values.as_ptr().cast::<u8>().wrapping_add(2048 + line));
+    }
+}

@@ -126,6 +126,7 @@ pub(super) fn find_pairs(bytes: &[u8], classes: &[[u8; 256]; 2], found: &mut Vec
     };
     let mut done = 0;
     for window in bytes.windows(65).step_by(64) {
+        super::read_ahead(&window[..64]);
         let (these, next) = (classify(&window[..64], first), classify(&window[1..], second));
         let mut pairs = _mm512_test_epi8_mask(these, next);
         while pairs != 0 {

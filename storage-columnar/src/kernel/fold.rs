@@ -75,6 +75,7 @@ vectorised! {
         let ((cells, last_cells), (lines, rest)) = (cells.as_chunks::<32>(), values.as_chunks::<32>());
         let mut totals = [T::default(); 32];
         for (cells, line) in cells.iter().zip(lines) {
+            super::read_ahead(line);
             for ((total, &cell), &value) in totals.iter_mut().zip(cells).zip(line) {
                 *total = total.plus(kept(cell, value));
             }

@@ -2,8 +2,8 @@
 
 use bytemuck::Pod;
 
-use super::BLOCK;
 use super::arch::{self, to_bits};
+use super::{BLOCK, read_ahead};
 use crate::Mask;
 
 vectorised! {
@@ -11,6 +11,9 @@ vectorised! {
     pub(crate) fn mark<T: Copy, F: Fn(T) -> bool>(values: &[T], mask: &mut [u64], passes: F) {
         let (words, rest) = values.as_chunks::<64>();
         for (word, values) in mask.iter_mut().zip(words) {
+            if size_of::<T>() >= 8 {
+                read_ahead(values);
+            }
             // Comparing into bytes vectorises well; comparing into bits does not.
             let mut flags = [0; 64];
             for (flag, &value) in flags.iter_mut().zip(values) {

@@ -11,9 +11,9 @@ use std::ops::RangeInclusive;
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use num_traits::{AsPrimitive, PrimInt, WrappingSub};
 
-use super::BLOCK;
-use super::arch::{compress, prefetch};
+use super::arch::compress;
 use super::mask::{Lookup, mark, mark_each, set_range};
+use super::{BLOCK, read_ahead};
 use crate::selection::empty_mask;
 use crate::wire::{ensure, get_vec, put_slice};
 use crate::{Result, Selection};
@@ -222,8 +222,7 @@ vectorised! {
         let (width, (bits, max), lines) = (packed.width(), packed.limits::<L>(), &packed.lines[..]);
         for (index, out) in (start / L::LANES..).zip(out.chunks_exact_mut(L::LANES)) {
             let (line, shift) = (index * width / L::SIZE, index * width % L::SIZE);
-            // A column of a chunk ends before the processor's own prefetching is up to speed.
-            prefetch(lines.as_ptr().wrapping_add(line + 32));
+            read_ahead(&lines[line]);
             let pair = [lines[line], lines[line + 1]];
             let (low, high) = cast_slice::<_, L>(&pair).split_at(L::LANES);
             for ((out, &low), &high) in out.iter_mut().zip(low).zip(high) {
