@@ -138,7 +138,7 @@ impl CacheManager {
             || Purpose::of(state.config()).is_lineage
             || filled.is_partial();
         if is_due {
-            if self.version(&key.sources, state).await? != origin.files {
+            if !self.is_current(&origin.files, &key.sources, state).await? {
                 return Ok(Some(Cause::SourceChanged));
             }
             *origin.checked.lock() = now;

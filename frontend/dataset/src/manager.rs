@@ -19,7 +19,7 @@ use crate::plan::{Key, Marker, Matcher, analyse};
 use crate::progress::RunningFills;
 use crate::registry::Registry;
 use crate::settings::CacheSettings;
-use crate::version::Watcher;
+use crate::version::{FolderWatches, Watcher};
 
 /// The DataFrame and table caches of one application, shared by all sessions it is installed in.
 ///
@@ -30,6 +30,7 @@ pub struct CacheManager {
     pub(crate) encodings: Vec<Arc<dyn ColumnEncoding>>,
     /// Set on a cluster's driver.
     pub(crate) executors: OnceLock<Arc<dyn Executors>>,
+    pub(crate) folders: FolderWatches,
     pub(crate) journal: OnceLock<Arc<Journal>>,
     pub(crate) registry: Registry,
     pub(crate) running: Arc<RunningFills>,
@@ -53,6 +54,7 @@ impl CacheManager {
             cleaner,
             encodings,
             executors: OnceLock::new(),
+            folders: FolderWatches::default(),
             journal: OnceLock::new(),
             registry: Registry::default(),
             running: Arc::default(),

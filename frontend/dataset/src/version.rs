@@ -1,6 +1,9 @@
 //! The state of the sources behind an entry, to tell when they have changed.
 
 mod files;
+mod listing;
+#[cfg_attr(not(target_os = "linux"), path = "version/unwatched.rs")]
+mod watch;
 
 use async_trait::async_trait;
 use datafusion::catalog::TableProvider;
@@ -10,8 +13,10 @@ use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::logical_expr::TableSource;
 use futures::future::try_join_all;
 
+use self::files::Place;
 pub(crate) use self::files::local_path;
-use self::files::{FileVersion, list};
+use self::listing::Listing;
+pub(crate) use self::watch::FolderWatches;
 use crate::manager::CacheManager;
 use crate::source::{Source, provider_as};
 
@@ -29,10 +34,9 @@ pub trait SourceVersion: TableProvider {
 pub(crate) type Watcher = fn(&dyn TableSource) -> Option<&dyn SourceVersion>;
 
 /// Some sources, as they were at one moment.
-#[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Version {
-    /// Those of each path, sorted.
-    files: Vec<Vec<FileVersion>>,
+    /// One for each path.
+    listings: Vec<Listing>,
     reported: Vec<String>,
 }
 
@@ -48,25 +52,48 @@ impl CacheManager {
         sources: &[Source],
         state: &SessionState,
     ) -> Result<Version> {
-        let (mut listings, mut reports) = (Vec::new(), Vec::new());
+        let listings = try_join_all(places(sources, state)?.into_iter().map(Listing::of)).await?;
+        Ok(Version { listings, reported: self.reported(sources).await? })
+    }
+
+    /// Whether `sources` are still as they were when `version` was taken of them.
+    pub(crate) async fn is_current(
+        &self,
+        version: &Version,
+        sources: &[Source],
+        state: &SessionState,
+    ) -> Result<bool> {
+        let listings = version.listings.iter().zip(places(sources, state)?);
+        let checks = listings.map(|(listing, place)| listing.is_current(place, &self.folders));
+        let are_current = try_join_all(checks).await?;
+        Ok(self.reported(sources).await? == version.reported && !are_current.contains(&false))
+    }
+
+    async fn reported(&self, sources: &[Source]) -> Result<Vec<String>> {
+        let mut reports = Vec::new();
         for source in sources {
-            if let Some(table) = source.files() {
-                let extension = &table.options().file_extension;
-                listings.extend(table.table_paths().iter().map(|url| list(url, extension, state)));
-            }
             let watched = self.watchers.read().iter().find_map(|find| find(source.table()));
             reports.extend(watched.map(SourceVersion::version));
         }
-        Ok(Version { files: try_join_all(listings).await?, reported: try_join_all(reports).await? })
+        try_join_all(reports).await
     }
 }
 
 impl Version {
     /// Whether `later` has all of these files unchanged.
     pub fn is_part_of(&self, later: &Self) -> bool {
-        let mut paths = self.files.iter().zip(&later.files);
-        paths.all(|(then, now)| then.iter().all(|file| now.binary_search(file).is_ok()))
+        self.listings.iter().zip(&later.listings).all(|(then, now)| then.is_part_of(now))
     }
+}
+
+fn places<'a>(sources: &'a [Source], state: &SessionState) -> Result<Vec<Place<'a>>> {
+    let mut places = Vec::new();
+    for table in sources.iter().filter_map(Source::files) {
+        for url in table.table_paths() {
+            places.push(Place::new(url, &table.options().file_extension, state)?);
+        }
+    }
+    Ok(places)
 }
 
 /// Turns off DataFusion's listing cache, which never expires and so hides new files.

@@ -3,6 +3,8 @@
 mod appends;
 mod files;
 mod versions;
+#[cfg(target_os = "linux")]
+mod watched;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};

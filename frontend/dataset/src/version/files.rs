@@ -3,6 +3,7 @@
 use std::fs::{self, DirEntry, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use datafusion::common::runtime::SpawnedTask;
@@ -16,7 +17,7 @@ use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 
 use crate::error::CacheError;
 
-/// Every query waits for the listing, so a large folder is shared among tasks.
+/// A query waits for the listing, so a large folder is shared among tasks.
 const FILES_A_TASK: usize = 256;
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,43 +36,59 @@ pub(crate) fn local_path(url: &ListingTableUrl, store: &dyn ObjectStore) -> Opti
     is_local.then(|| url.get_url().to_file_path().ok())?
 }
 
-/// The files that a scan of `url` would read, in a fixed order.
-pub(super) async fn list(
-    url: &ListingTableUrl,
-    extension: &str,
-    state: &SessionState,
-) -> Result<Vec<FileVersion>> {
-    let store = state.runtime_env().object_store(url)?;
-    let vanished = || CacheError::SourceVanished(url.to_string()).into();
+/// One path of a table, and which of the files there it reads.
+pub(super) struct Place<'a> {
+    url: &'a ListingTableUrl,
+    extension: &'a str,
+    store: Arc<dyn ObjectStore>,
+    /// The way to it on this machine.
+    pub local: Option<PathBuf>,
+    /// Whether only the subfolders of partitions count.
+    pub is_flat: bool,
+}
 
-    // Local files are looked at directly: their store makes a URL for each, on another thread.
-    let mut files = match local_path(url, store.as_ref()).map(|path| (fs::metadata(&path), path)) {
-        Some((Ok(file), _)) if file.is_file() => {
-            return Ok(vec![FileVersion::local(url.prefix().clone(), &file)]);
-        }
-        Some((Err(error), _)) if error.kind() == ErrorKind::NotFound => return Err(vanished()),
-        Some((_, folder)) => walk_on_all_cores(folder, url.prefix()).await?,
-        None => {
-            if !url.is_collection() {
-                match store.head(url.prefix()).await {
-                    Ok(file) => return Ok(vec![file.into()]),
-                    Err(object_store::Error::NotFound { .. }) => {}
-                    Err(error) => return Err(error.into()),
+impl<'a> Place<'a> {
+    pub fn new(url: &'a ListingTableUrl, extension: &'a str, state: &SessionState) -> Result<Self> {
+        let store = state.runtime_env().object_store(url)?;
+        let is_flat = state.config_options().execution.listing_table_ignore_subdirectory;
+        Ok(Self { url, extension, local: local_path(url, store.as_ref()), store, is_flat })
+    }
+
+    /// The files that a scan would read, in a fixed order.
+    pub async fn list(self) -> Result<Vec<FileVersion>> {
+        let Self { url, extension, store, local, is_flat } = self;
+        let vanished = || CacheError::SourceVanished(url.to_string()).into();
+
+        // Local files are looked at directly: their store makes a URL for each, on another thread.
+        let mut files = match local.map(|path| (fs::metadata(&path), path)) {
+            Some((Ok(file), _)) if file.is_file() => {
+                return Ok(vec![FileVersion::local(url.prefix().clone(), &file)]);
+            }
+            Some((Err(error), _)) if error.kind() == ErrorKind::NotFound => return Err(vanished()),
+            Some((_, folder)) => walk_on_all_cores(folder, url.prefix()).await?,
+            None => {
+                if !url.is_collection() {
+                    match store.head(url.prefix()).await {
+                        Ok(file) => return Ok(vec![file.into()]),
+                        Err(object_store::Error::NotFound { .. }) => {}
+                        Err(error) => return Err(error.into()),
+                    }
                 }
+                let objects = store.list(Some(url.prefix())).map_ok(FileVersion::from);
+                let objects: Vec<_> = objects.try_collect().await?;
+                // Stores have no folders: only a trailing slash tells an empty table from a lost file.
+                if objects.is_empty() && !url.is_collection() {
+                    return Err(vanished());
+                }
+                objects
             }
-            let objects = store.list(Some(url.prefix())).map_ok(FileVersion::from);
-            let objects: Vec<_> = objects.try_collect().await?;
-            // Stores have no folders: only a trailing slash tells an empty table from a lost file.
-            if objects.is_empty() && !url.is_collection() {
-                return Err(vanished());
-            }
-            objects
-        }
-    };
-    let flat = state.config_options().execution.listing_table_ignore_subdirectory;
-    files.retain(|file| file.path.as_ref().ends_with(extension) && url.contains(&file.path, flat));
-    files.sort_unstable();
-    Ok(files)
+        };
+        files.retain(|file| {
+            file.path.as_ref().ends_with(extension) && url.contains(&file.path, is_flat)
+        });
+        files.sort_unstable();
+        Ok(files)
+    }
 }
 
 /// Every file beneath a local folder, whose path in its store is `prefix`.

@@ -1,0 +1,65 @@
+//! The files that one path had, and whether it has them still.
+
+use std::path::Path;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
+
+use datafusion::error::Result;
+use parking_lot::Mutex;
+
+use super::files::{FileVersion, Place};
+use super::watch::{FolderWatches, Watch};
+
+/// A folder of fewer files is listed in a small part of the time that planning takes.
+const FEWEST_WATCHED: usize = 64;
+/// A watch costs a few listings to begin, which a busy folder must not pay for every query.
+const LISTINGS_A_WATCH: usize = 8;
+
+pub(super) struct Listing {
+    files: Vec<FileVersion>,
+    is_flat: bool,
+    /// It began before a listing that found `files`, so they stand for as long as it is quiet.
+    watch: Mutex<Option<Watch>>,
+    relistings: AtomicUsize,
+}
+
+impl Listing {
+    pub async fn of(place: Place<'_>) -> Result<Self> {
+        let is_flat = place.is_flat;
+        let files = place.list().await?;
+        Ok(Self { files, is_flat, watch: Mutex::default(), relistings: AtomicUsize::new(0) })
+    }
+
+    /// Whether `later` has all of these files unchanged.
+    pub fn is_part_of(&self, later: &Self) -> bool {
+        self.files.iter().all(|file| later.files.binary_search(file).is_ok())
+    }
+
+    /// Whether listing `place` again would find the same.
+    pub async fn is_current(&self, mut place: Place<'_>, watches: &FolderWatches) -> Result<bool> {
+        let suits_watch = self.files.len() >= FEWEST_WATCHED && place.is_flat == self.is_flat;
+        if let Some(folder) = place.local.as_ref().filter(|_| suits_watch) {
+            if self.is_quiet(folder) {
+                return Ok(true);
+            }
+            if self.relistings.fetch_add(1, Relaxed).is_multiple_of(LISTINGS_A_WATCH) {
+                match watches.begin(folder) {
+                    Ok((watch, open)) => {
+                        place.local = Some(open.path());
+                        let is_current = place.list().await? == self.files;
+                        *self.watch.lock() = is_current.then_some(watch);
+                        return Ok(is_current);
+                    }
+                    Err(error) => tracing::debug!("{} is not watched: {error}", folder.display()),
+                }
+            }
+        }
+        Ok(place.list().await? == self.files)
+    }
+
+    fn is_quiet(&self, folder: &Path) -> bool {
+        let mut watch = self.watch.lock();
+        watch.take_if(|watch| !watch.is_quiet(folder));
+        watch.is_some()
+    }
+}
