@@ -79,7 +79,7 @@ impl Snapshot {
             Store::new(blocks, level, is_recomputable, format, options.entry, options.executors);
 
         let context = state.task_ctx();
-        let plan = source.as_ref().map_or(plan, |source| Arc::clone(&source.plan));
+        let plan = source.as_ref().map_or(Ok(plan), RepeatableSource::whole)?;
         let _running = options.running.begin(&plan);
         let all = (0..plan.output_partitioning().partition_count()).collect();
         let partitions = store.write_plan(plan, all, source.is_some(), context).await?;

@@ -23,7 +23,7 @@ use datafusion::physical_plan::projection::{ProjectionExec, remove_unnecessary_p
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
 pub(crate) use self::check::check_files;
-use self::files::{by_location, regroup, size, with_groups};
+use self::files::{by_location, regroup, size, with_groups, with_own_metrics};
 use crate::tap::Role;
 
 /// A partition of fewer bytes of files than this would cost more to open than it saves.
@@ -63,7 +63,7 @@ impl RepeatableSource {
         });
         let added = added.filter(|group| !group.is_empty());
         let groups = then.file_groups.iter().cloned().chain(added).collect();
-        let plan = with_leaf(&self.plan, with_groups(now, groups))?;
+        let plan = with_leaf(&self.plan, with_groups(now, groups)?)?;
         Ok(Some(Self { plan, schema: Arc::clone(&self.schema) }))
     }
 
@@ -77,7 +77,15 @@ impl RepeatableSource {
             return Ok(self);
         }
         let groups = regroup(files, rounds * self.partitions());
-        Ok(Self { plan: with_leaf(&self.plan, with_groups(files, groups))?, ..self })
+        Ok(Self { plan: with_leaf(&self.plan, with_groups(files, groups)?)?, ..self })
+    }
+
+    /// A plan for all of its rows.
+    pub(super) fn whole(&self) -> Result<Arc<dyn ExecutionPlan>> {
+        match files_of(&self.plan) {
+            Some(files) => with_leaf(&self.plan, with_own_metrics(files.clone())?),
+            None => Ok(Arc::clone(&self.plan)),
+        }
     }
 
     /// A plan for these `columns` of just these partitions, with their stored names. Its files are
@@ -90,7 +98,7 @@ impl RepeatableSource {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let mut plan = restrict(&self.plan, partitions)?;
         if let Some(files) = files_of(&plan).filter(|files| files.output_ordering.is_empty()) {
-            plan = with_leaf(&plan, with_groups(files, regroup(files, most)))?;
+            plan = with_leaf(&plan, with_groups(files, regroup(files, most))?)?;
         }
         let given = plan.schema();
         let columns = columns.iter().map(|&place| {
@@ -153,7 +161,7 @@ fn restrict(plan: &Arc<dyn ExecutionPlan>, partitions: &[usize]) -> Result<Arc<d
         picked.ok_or_else(|| internal_datafusion_err!("a cached plan has lost a partition"))
     }
     if let Some(files) = files_of(plan) {
-        return with_leaf(plan, with_groups(files, pick(&files.file_groups, partitions)?));
+        return with_leaf(plan, with_groups(files, pick(&files.file_groups, partitions)?)?);
     }
     let memory = source_as::<MemorySourceConfig>(leaf(plan).as_ref())
         .ok_or_else(|| internal_datafusion_err!("a repeatable plan reads files or batches"))?;

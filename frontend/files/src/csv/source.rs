@@ -39,6 +39,11 @@ impl CsvSource {
         Self { dialect, schema, projection, batch_rows: 8192, may_split: false, metrics }
     }
 
+    /// A copy whose metrics begin empty, and are not shared with this one.
+    pub fn with_own_metrics(&self) -> Self {
+        Self { metrics: ExecutionPlanMetricsSet::new(), ..self.clone() }
+    }
+
     /// Takes one of these scans apart for encoding: into its dialect, and a scan of the same files
     /// and columns by DataFusion's reader, which DataFusion can encode.
     pub fn take_apart(scan: &FileScanConfig) -> Result<Option<(Dialect, FileScanConfig)>> {

@@ -85,6 +85,28 @@ async fn what_does_not_fit_is_not_encoded_and_is_read_by_column_in_a_few_tasks()
 }
 
 #[tokio::test]
+async fn reading_what_does_not_fit_leaves_no_metrics_behind() {
+    for format in ["parquet", "csv"] {
+        let (ctx, folder) = tables("MEMORY_ONLY", &[("t", 8)]).await;
+        let copy = format!("'{}/copy/'", folder.path().display());
+        // Writing takes more memory than the budget has.
+        let writer =
+            context_with(&[("datafusion.execution.soft_max_rows_per_output_file", "50000")]).await;
+        writer.register_table("t", ctx.table_provider("t").await.unwrap()).unwrap();
+        rows(&writer, &format!("COPY t TO {copy} STORED AS {format}")).await;
+        let table = format!("CREATE EXTERNAL TABLE copy STORED AS {format} LOCATION {copy}");
+        run(&ctx, &[&table, "CACHE TABLE copy"]).await;
+        let rows_read = async || {
+            let plan = rows(&ctx, &format!("EXPLAIN ANALYZE {}", totals("copy"))).await.concat();
+            assert!(plan.contains("CacheScanExec"), "{plan}");
+            let (_, scan) = plan.split_once("DataSourceExec").unwrap();
+            scan.split(['[', ',']).find(|part| part.contains("output_rows=")).unwrap().to_owned()
+        };
+        assert_eq!(rows_read().await, rows_read().await, "{format}");
+    }
+}
+
+#[tokio::test]
 async fn a_table_that_is_wholly_evicted_is_planned_as_if_it_were_not_cached() {
     let (ctx, _folder) = tables("MEMORY_ONLY", &[("a", 1), ("b", 2)]).await;
     let join = "SELECT count(*) FROM b JOIN a USING (x) WHERE b.y > 0";
