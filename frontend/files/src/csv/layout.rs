@@ -9,6 +9,8 @@ use super::values::looks_typed;
 
 const DELIMITERS: [u8; 4] = [b',', b';', b'\t', b'|'];
 const SAMPLE_ROWS: usize = 100;
+/// Every file is sampled several times, so little is read beyond the rows that are wanted.
+const STEP_BYTES: usize = 1 << 10;
 
 pub(super) struct Layout {
     pub marks: Punctuation,
@@ -114,7 +116,7 @@ fn excel_hint(head: &[u8]) -> Option<u8> {
 /// The first rows, with trimmed cells, up to any fault. Blank ones are left out.
 fn sample(head: &[u8], marks: Punctuation, dialect: &Dialect) -> Vec<Row> {
     let (mut parser, mut record, mut rows) =
-        (parser(head, marks, dialect), ByteRecord::new(), vec![]);
+        (parser(head, STEP_BYTES, marks, dialect), ByteRecord::new(), vec![]);
     while rows.len() < SAMPLE_ROWS && parser.read_byte_record(&mut record).unwrap_or(false) {
         let cells = record.iter().map(|cell| String::from_utf8_lossy(cell).trim().to_owned());
         let breaks = memchr::memchr_iter(b'\n', record.as_slice()).count();
@@ -188,7 +190,7 @@ fn header_below_title(rows: &[Row]) -> Option<usize> {
 
 /// Whether a space follows every delimiter of the first row.
 fn is_padded(head: &[u8], marks: Punctuation, dialect: &Dialect) -> bool {
-    let mut parser = parser(head, Punctuation { trim: false, ..marks }, dialect);
+    let mut parser = parser(head, STEP_BYTES, Punctuation { trim: false, ..marks }, dialect);
     parser.byte_records().next().and_then(Result::ok).is_some_and(|first| {
         first.len() > 1 && first.iter().skip(1).all(|cell| cell.starts_with(b" "))
     })

@@ -12,6 +12,8 @@ use super::layout::Layout;
 use super::tidy::{Punctuation, Tidy, parser};
 use crate::{CsvFault, FileError};
 
+const STEP_BYTES: usize = 64 << 10;
+
 pub(super) struct Rows {
     pub file: File,
     pub layout: Layout,
@@ -45,7 +47,12 @@ impl Rows {
         };
         let skip_rows = if offset == 0 { layout.marks.skip_rows } else { 0 };
         let mut rows = Self {
-            parser: parser(bytes, Punctuation { skip_rows, ..layout.marks }, &file.dialect),
+            parser: parser(
+                bytes,
+                STEP_BYTES,
+                Punctuation { skip_rows, ..layout.marks },
+                &file.dialect,
+            ),
             columns: columns.unwrap_or(layout.fields),
             is_transcoded: text.is_transcoded,
             row: StringRecord::new(),

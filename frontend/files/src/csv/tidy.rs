@@ -44,7 +44,13 @@ pub(super) struct Tidy<R> {
     pub has_quoted_breaks: bool,
 }
 
-pub(super) fn parser<R: Read>(text: R, marks: Punctuation, dialect: &Dialect) -> Reader<Tidy<R>> {
+/// It tidies `step` bytes at a time, however few rows are asked for.
+pub(super) fn parser<R: Read>(
+    text: R,
+    step: usize,
+    marks: Punctuation,
+    dialect: &Dialect,
+) -> Reader<Tidy<R>> {
     let &Dialect { quote, escape, comment, terminator, .. } = dialect;
     let tidy = Tidy {
         text,
@@ -61,7 +67,7 @@ pub(super) fn parser<R: Read>(text: R, marks: Punctuation, dialect: &Dialect) ->
     ReaderBuilder::new()
         .has_headers(false)
         .flexible(true)
-        .buffer_capacity(64 << 10)
+        .buffer_capacity(step)
         .delimiter(marks.delimiter)
         .quoting(quote.is_some())
         .quote(quote.unwrap_or(b'"'))
