@@ -21,6 +21,8 @@ use crate::signals::Interrupts;
 const TICK: Duration = Duration::from_millis(50);
 /// How long a statement runs before its fills are shown.
 const PATIENCE: Duration = Duration::from_millis(500);
+/// Counting a fill's rows takes longer with each file, so it is left for this many times as long.
+const REST: u32 = 100;
 /// How long a cancelled statement is waited for. One that is being planned cannot stop at once.
 const GRACE: Duration = Duration::from_secs(2);
 
@@ -66,7 +68,7 @@ impl Shell {
 
     /// Waits for a statement on this thread, since every worker may be busy with it.
     fn watch(&self, sql: String, progress: &Progress) -> Result<(), Failure> {
-        let (start, (alive, end)) = (Instant::now(), mpsc::channel::<()>());
+        let (mut next_look, (alive, end)) = (Instant::now() + PATIENCE, mpsc::channel::<()>());
         let run = self.clone().run(sql, progress.clone());
         // On a worker, the plan's tasks start and hand over their batches without waking
         // another thread.
@@ -78,9 +80,11 @@ impl Shell {
             if end.recv_timeout(TICK) != Err(Timeout) {
                 return self.workers.block_on(task)?;
             }
-            if start.elapsed() > PATIENCE
+            let now = Instant::now();
+            if now > next_look
                 && let Some(fill) = self.ctx.cache_manager().fill_progress()
             {
+                next_look = now + now.elapsed() * REST;
                 progress.show(fill);
             }
         }
