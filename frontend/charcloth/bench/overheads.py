@@ -20,13 +20,13 @@ def median_ms(binary: str, table: Path, setup: list[str], query: str) -> float:
 
 
 def freshness(binary: str, name: str, table: Path) -> None:
-    always, never = (
+    always, watch, never = (
         median_ms(
             binary, table, [f"SET charcloth.cache.revalidate = '{when}'", "CACHE TABLE t"], "SELECT max(a) FROM t"
         )
-        for when in ("always", "never")
+        for when in ("always", "watch", "never")
     )
-    print(f"checking {name}: {always - never:.3f} ms ({always:.3f} with the check, {never:.3f} without)")
+    print(f"checking {name}: {always - never:.3f} ms, or {watch - never:.3f} if watched, on top of {never:.3f}")
 
 
 def matching(binary: str, table: Path) -> None:

@@ -39,6 +39,9 @@ impl Default for CacheSettings {
 pub enum Revalidate {
     /// For every query.
     Always,
+    /// For every query, but a large local folder only once Linux has reported a change in it. Linux
+    /// reports no write through a memory map until its file is closed.
+    Watch,
     /// For the first query after this long without a check.
     Every(Duration),
     /// Not while the entry is whole. `REFRESH` picks up changes.
@@ -48,7 +51,7 @@ pub enum Revalidate {
 impl Revalidate {
     pub(crate) fn is_due(self, since_last_check: Duration) -> bool {
         match self {
-            Self::Always => true,
+            Self::Always | Self::Watch => true,
             Self::Every(interval) => since_last_check >= interval,
             Self::Never => false,
         }

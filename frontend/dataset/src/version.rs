@@ -18,6 +18,7 @@ pub(crate) use self::files::local_path;
 use self::listing::Listing;
 pub(crate) use self::watch::FolderWatches;
 use crate::manager::CacheManager;
+use crate::settings::Revalidate;
 use crate::source::{Source, provider_as};
 
 /// Lets the cache follow a table of your own, as it follows files.
@@ -64,7 +65,8 @@ impl CacheManager {
         state: &SessionState,
     ) -> Result<bool> {
         let listings = version.listings.iter().zip(places(sources, state)?);
-        let checks = listings.map(|(listing, place)| listing.is_current(place, &self.folders));
+        let watches = (self.settings().revalidate == Revalidate::Watch).then_some(&self.folders);
+        let checks = listings.map(|(listing, place)| listing.is_current(place, watches));
         let are_current = try_join_all(checks).await?;
         Ok(self.reported(sources).await? == version.reported && !are_current.contains(&false))
     }

@@ -227,9 +227,10 @@ impl Value for Revalidate {
         match text.to_ascii_lowercase().as_str() {
             "always" => Ok(Self::Always),
             "never" => Ok(Self::Never),
-            interval => humantime::parse_duration(interval)
-                .map(Self::Every)
-                .map_err(|_| "always, never, or an interval such as 500ms, 30s or 5min".to_owned()),
+            "watch" => Ok(Self::Watch),
+            interval => humantime::parse_duration(interval).map(Self::Every).map_err(|_| {
+                "always, never, watch, or an interval such as 500ms, 30s or 5min".to_owned()
+            }),
         }
     }
 
@@ -237,6 +238,7 @@ impl Value for Revalidate {
         match self {
             Self::Always => "always".to_owned(),
             Self::Never => "never".to_owned(),
+            Self::Watch => "watch".to_owned(),
             Self::Every(interval) => interval.show(),
         }
     }

@@ -36,9 +36,13 @@ impl Listing {
     }
 
     /// Whether listing `place` again would find the same.
-    pub async fn is_current(&self, mut place: Place<'_>, watches: &FolderWatches) -> Result<bool> {
+    pub async fn is_current(
+        &self,
+        mut place: Place<'_>,
+        watches: Option<&FolderWatches>,
+    ) -> Result<bool> {
         let suits_watch = self.files.len() >= FEWEST_WATCHED && place.is_flat == self.is_flat;
-        if let Some(folder) = place.local.as_ref().filter(|_| suits_watch) {
+        if let Some((folder, watches)) = place.local.as_ref().zip(watches).filter(|_| suits_watch) {
             if self.is_quiet(folder) {
                 return Ok(true);
             }

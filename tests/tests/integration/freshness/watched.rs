@@ -1,4 +1,4 @@
-//! A large local folder is not listed while nothing happens to it, and yet every change is seen.
+//! A watched folder is not listed while nothing happens to it, and yet its changes are seen.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -6,14 +6,14 @@ use std::mem::MaybeUninit;
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::PathBuf;
 
-use charcloth::dataset::CacheError;
+use charcloth::dataset::{CacheError, CacheSettings};
 use charcloth::prelude::*;
 use futures::future::join_all;
 use rustix::fs::inotify::{self, CreateFlags, Reader, WatchFlags};
 use tempfile::TempDir;
 
 use crate::dataframe::fixtures::{frame, run};
-use crate::support::{context, rows, rows_of};
+use crate::support::{context_with, rows, rows_of};
 
 const FILES: u32 = 64;
 const DATA: &str = "top/data";
@@ -28,7 +28,8 @@ struct Folder {
 impl Folder {
     async fn new() -> Self {
         // The usual place for temporary files may be an overlay, which is not watched.
-        let folder = Self { ctx: context().await, dir: tempfile::tempdir_in("/dev/shm").unwrap() };
+        let ctx = context_with(&[("charcloth.cache.revalidate", "watch")]).await;
+        let folder = Self { ctx, dir: tempfile::tempdir_in("/dev/shm").unwrap() };
         folder.populate(DATA, 1);
         folder
     }
@@ -99,6 +100,19 @@ impl Folder {
         let open = fs::read_dir("/proc/self/fdinfo").unwrap().flatten();
         let infos = open.filter_map(|descriptor| fs::read_to_string(descriptor.path()).ok());
         infos.filter(|info| info.contains(&inode)).count()
+    }
+}
+
+#[tokio::test]
+async fn by_default_every_query_lists_the_folder() {
+    let folder = Folder::watched().await;
+    run(&folder.ctx, &["SET charcloth.cache.revalidate = always"]).await;
+    assert_eq!(
+        CacheSettings::default().revalidate,
+        folder.ctx.cache_manager().settings().revalidate
+    );
+    for _ in 0..10 {
+        assert!(folder.is_listed().await);
     }
 }
 
