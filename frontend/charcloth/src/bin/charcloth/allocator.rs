@@ -1,7 +1,8 @@
 //! The allocator, which keeps freed memory for a second, and so can take a process far past its budget.
 
-use std::cell::Cell;
-use std::time::{Duration, Instant};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 use std::{io, process, thread};
 
 use charcloth::Context;
@@ -17,17 +18,16 @@ const UNCOUNTED_BYTES: u64 = 150 << 20;
 /// A process grows by a few megabytes at most in this time.
 const BUSY_PERIOD: Duration = Duration::from_millis(4);
 const CALM_PERIOD: Duration = Duration::from_millis(100);
-/// Shorter work than this leaves too little behind to be worth collecting.
-const LONG_WORK: Duration = Duration::from_millis(20);
+/// Reading a folder can start a hundred threads, and each keeps its freed memory for as long as it lives.
+const IDLE_THREAD_LIFE: Duration = Duration::from_millis(50);
 
-/// Has each worker give up its empty pages when it comes to rest. No other thread can do that for it.
-pub fn tidy_after_work(runtime: &mut Builder) -> &mut Builder {
-    thread_local!(static WOKEN: Cell<Instant> = Cell::new(Instant::now()));
-    runtime.on_thread_unpark(|| WOKEN.set(Instant::now())).on_thread_park(|| {
-        if WOKEN.get().elapsed() > LONG_WORK {
-            MiMalloc::collect(false);
-        }
-    })
+static HAS_THREAD_ENDED: AtomicBool = AtomicBool::new(false);
+
+/// Has the threads for blocking work end soon, and their memory returned when they do.
+pub fn trim_after_threads(runtime: &mut Builder) -> &mut Builder {
+    runtime
+        .thread_keep_alive(IDLE_THREAD_LIFE)
+        .on_thread_stop(|| HAS_THREAD_ENDED.store(true, Relaxed))
 }
 
 /// Returns freed memory to the system now.
@@ -46,7 +46,7 @@ pub fn trim_beyond_budget(ctx: &Context) -> io::Result<()> {
             system.refresh_processes_specifics(ProcessesToUpdate::Some(&[id]), false, memory);
             let resident = system.process(id).map_or(0, Process::memory);
             // Unforced, it returns what has waited long enough, which an idle process would keep.
-            MiMalloc::collect(resident > limit);
+            MiMalloc::collect(HAS_THREAD_ENDED.swap(false, Relaxed) || resident > limit);
             thread::sleep(if resident > limit / 2 { BUSY_PERIOD } else { CALM_PERIOD });
         }
     };

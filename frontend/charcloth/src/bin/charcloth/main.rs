@@ -50,7 +50,7 @@ fn main() -> ExitCode {
 }
 
 fn sql(arguments: &SqlArguments) -> Result<(), Failure> {
-    let runtime = allocator::tidy_after_work(&mut runtime::Builder::new_multi_thread())
+    let runtime = allocator::trim_after_threads(&mut runtime::Builder::new_multi_thread())
         .thread_stack_size(WORKER_STACK_BYTES)
         .enable_all()
         .build()?;
@@ -61,9 +61,10 @@ fn sql(arguments: &SqlArguments) -> Result<(), Failure> {
     ctx.ui_url().inspect(|url| tell(format!("status page: {url}")));
 
     let shell = Shell::new(ctx.clone(), runtime.handle().clone(), interrupts, arguments);
-    let outcome = runtime
-        .block_on(arguments.tables.register(&ctx))
-        .and_then(|()| run_input(&shell, arguments));
+    let outcome = runtime.block_on(arguments.tables.register(&ctx)).and_then(|()| {
+        allocator::trim();
+        run_input(&shell, arguments)
+    });
     ctx.stop();
     runtime.shutdown_background();
     outcome
