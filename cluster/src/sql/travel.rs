@@ -3,14 +3,13 @@
 
 use std::sync::Arc;
 
+use charcloth_files::reads_json_lines;
 use datafusion::common::plan_err;
-use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::{
     ArrowSource, CsvSource, FileScanConfig, FileSource, JsonSource, ParquetSource,
 };
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::error::Result;
-use datafusion::object_store::memory::InMemory;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::execution_plan::replace_children_if_necessary;
 use datafusion::physical_plan::windows::{BoundedWindowAggExec, WindowAggExec, WindowExpr};
@@ -80,18 +79,8 @@ pub(super) fn is_plain(files: &FileScanConfig) -> bool {
     let is_plain_format = source.is::<ParquetSource>()
         || source.is::<ArrowSource>()
         || source.downcast_ref().is_some_and(|csv: &CsvSource| csv.terminator().is_none())
-        || (source.is::<JsonSource>() && reads_lines(files));
+        || (source.is::<JsonSource>() && reads_json_lines(files));
     is_plain_format
         && !files.file_compression_type.is_compressed()
         && files.expr_adapter_factory.is_none()
-}
-
-/// Only by refusing part of a file does a source show that it expects one JSON array. Nothing is
-/// read.
-fn reads_lines(files: &FileScanConfig) -> bool {
-    let source = files.file_source.with_batch_size(1);
-    let opener = source.create_file_opener(Arc::new(InMemory::new()), files, 0);
-    let file = files.file_groups.iter().flat_map(|group| group.iter()).next().cloned();
-    let part = file.map(|file: PartitionedFile| file.with_range(0, 1));
-    part.is_none_or(|part| opener.and_then(|opener| opener.open(part)).is_ok())
 }

@@ -13,9 +13,11 @@ mod files;
 mod listing;
 mod open;
 mod options;
+mod sources;
 
 pub use self::copy::follow_extension;
 pub use self::csv::{CsvFormat, CsvSource, Dialect};
 pub use self::error::{CsvFault, FileError};
 pub use self::factory::install;
 pub use self::files::Files;
+pub use self::sources::{reads_json_lines, renewed_source};

@@ -40,7 +40,7 @@ impl CsvSource {
     }
 
     /// A copy whose metrics begin empty, and are not shared with this one.
-    pub fn with_own_metrics(&self) -> Self {
+    pub(crate) fn with_own_metrics(&self) -> Self {
         Self { metrics: ExecutionPlanMetricsSet::new(), ..self.clone() }
     }
 

@@ -86,7 +86,7 @@ async fn what_does_not_fit_is_not_encoded_and_is_read_by_column_in_a_few_tasks()
 
 #[tokio::test]
 async fn reading_what_does_not_fit_leaves_no_metrics_behind() {
-    for format in ["parquet", "csv"] {
+    for format in ["parquet", "csv", "json", "arrow"] {
         let (ctx, folder) = tables("MEMORY_ONLY", &[("t", 8)]).await;
         let copy = format!("'{}/copy/'", folder.path().display());
         // Writing takes more memory than the budget has.

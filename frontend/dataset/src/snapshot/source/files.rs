@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use charcloth_files::CsvSource;
+use charcloth_files::renewed_source;
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::{
-    FileGroup, FileGroupPartitioner, FileScanConfig, FileScanConfigBuilder, FileSource,
-    ParquetSource,
+    FileGroup, FileGroupPartitioner, FileScanConfig, FileScanConfigBuilder,
 };
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::error::Result;
@@ -47,34 +46,10 @@ pub(super) fn with_groups(
 /// Copies of a scan share its metrics, to which each run adds some: ten kilobytes for a Parquet
 /// file. A snapshot keeps its scan, and would keep all of those.
 pub(super) fn with_own_metrics(mut files: FileScanConfig) -> Result<Arc<dyn ExecutionPlan>> {
-    if let Some(csv) = files.file_source.downcast_ref::<CsvSource>() {
-        files.file_source = Arc::new(csv.with_own_metrics());
-    } else if let Some(parquet) = files.file_source.downcast_ref::<ParquetSource>()
-        && let Some(rebuilt) = rebuild(parquet)?
-    {
-        files.file_source = rebuilt;
+    if let Some(renewed) = renewed_source(&files)? {
+        files.file_source = renewed;
     }
     Ok(DataSourceExec::from_data_source(files))
-}
-
-/// `None` if it has a maker of encryption keys, which it does not hand out.
-fn rebuild(parquet: &ParquetSource) -> Result<Option<Arc<dyn FileSource>>> {
-    let options = parquet.table_parquet_options();
-    let (None, Some(projection)) = (&options.crypto.factory_id, parquet.projection()) else {
-        return Ok(None);
-    };
-    let mut new = ParquetSource::new(parquet.table_schema().clone())
-        .with_table_parquet_options(options.clone());
-    if let Some(hint) = options.global.metadata_size_hint {
-        new = new.with_metadata_size_hint(hint);
-    }
-    if let Some(readers) = parquet.parquet_file_reader_factory() {
-        new = new.with_parquet_file_reader_factory(Arc::clone(readers));
-    }
-    if let Some(predicate) = parquet.filter() {
-        new = new.with_predicate(predicate);
-    }
-    new.try_pushdown_projection(projection)
 }
 
 /// The same rows in about `count` groups.
