@@ -32,7 +32,7 @@ const QUERIES: &[&str] = &[
     "SELECT * EXCLUDE (c0) FROM t ORDER BY id",
     "SELECT * FROM t QUALIFY row_number() OVER (PARTITION BY c0 ORDER BY id) = 1 ORDER BY id",
     "SELECT * FROM (SELECT * FROM t ORDER BY id LIMIT 2)",
-    "SELECT * FROM t JOIN v USING (id) WHERE id < 4 ORDER BY id",
+    "SELECT * FROM t JOIN v USING (id) WHERE t.id < 4 ORDER BY t.id",
     "SELECT * FROM t WHERE c0 IN (SELECT c1 FROM v) ORDER BY id",
     "SELECT * FROM t a WHERE EXISTS (SELECT * FROM t WHERE t.id = a.c7 + 40) ORDER BY id",
     "SELECT * FROM t WHERE id < 2 UNION SELECT * FROM v WHERE id < 5 ORDER BY id",

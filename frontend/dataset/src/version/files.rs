@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use datafusion::common::runtime::SpawnedTask;
-use datafusion::common::utils::get_available_parallelism;
 use datafusion::datasource::listing::ListingTableUrl;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::SessionState;
@@ -18,9 +17,9 @@ use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use crate::error::CacheError;
 
 /// A query waits for the listing, so a large folder is shared among tasks.
-const FILES_A_TASK: usize = 256;
+const FILES_A_TASK: usize = 128;
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct FileVersion {
     path: Path,
     size: u64,
@@ -54,7 +53,7 @@ impl<'a> Place<'a> {
         Ok(Self { url, extension, local: local_path(url, store.as_ref()), store, is_flat })
     }
 
-    /// The files that a scan would read, in a fixed order.
+    /// The files that a scan would read, mostly in the same order each time.
     pub async fn list(self) -> Result<Vec<FileVersion>> {
         let Self { url, extension, store, local, is_flat } = self;
         let vanished = || CacheError::SourceVanished(url.to_string()).into();
@@ -86,7 +85,6 @@ impl<'a> Place<'a> {
         files.retain(|file| {
             file.path.as_ref().ends_with(extension) && url.contains(&file.path, is_flat)
         });
-        files.sort_unstable();
         Ok(files)
     }
 }
@@ -96,17 +94,16 @@ impl<'a> Place<'a> {
 /// It runs on the workers, as reads of disk blocks do. Each of the many threads for blocking work
 /// would keep memory of its own.
 async fn walk_on_all_cores(folder: PathBuf, prefix: &Path) -> Result<Vec<FileVersion>> {
-    let mut entries = entries_of(&folder)?;
-    if entries.len() <= FILES_A_TASK {
-        return Ok(walk(&entries, prefix)?);
-    }
-    let each = entries.len().div_ceil(get_available_parallelism()).max(FILES_A_TASK);
-    let (mut shares, mut files) = (Vec::new(), Vec::new());
-    while !entries.is_empty() {
-        let (share, prefix) =
-            (entries.split_off(entries.len().saturating_sub(each)), prefix.clone());
+    let (mut entries, mut shares) = (fs::read_dir(folder)?, Vec::new());
+    // Each share is looked at while the next is being read, and the last one here.
+    let mut files = loop {
+        let share = entries.by_ref().take(FILES_A_TASK).collect::<io::Result<Vec<_>>>()?;
+        if share.len() < FILES_A_TASK {
+            break walk(&share, prefix)?;
+        }
+        let prefix = prefix.clone();
         shares.push(SpawnedTask::spawn(async move { walk(&share, &prefix) }));
-    }
+    };
     for share in shares {
         files.extend(share.await.map_err(|error| DataFusionError::ExecutionJoin(error.into()))??);
     }

@@ -1,5 +1,6 @@
 //! The files that one path had, and whether it has them still.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
@@ -32,7 +33,12 @@ impl Listing {
 
     /// Whether `later` has all of these files unchanged.
     pub fn is_part_of(&self, later: &Self) -> bool {
-        self.files.iter().all(|file| later.files.binary_search(file).is_ok())
+        set_of(&self.files).is_subset(&set_of(&later.files))
+    }
+
+    async fn is_found_in(&self, place: Place<'_>) -> Result<bool> {
+        let found = place.list().await?;
+        Ok(found == self.files || set_of(&found) == set_of(&self.files))
     }
 
     /// Whether listing `place` again would find the same.
@@ -50,7 +56,7 @@ impl Listing {
                 match watches.begin(folder) {
                     Ok((watch, open)) => {
                         place.local = Some(open.path());
-                        let is_current = place.list().await? == self.files;
+                        let is_current = self.is_found_in(place).await?;
                         *self.watch.lock() = is_current.then_some(watch);
                         return Ok(is_current);
                     }
@@ -58,7 +64,7 @@ impl Listing {
                 }
             }
         }
-        Ok(place.list().await? == self.files)
+        self.is_found_in(place).await
     }
 
     fn is_quiet(&self, folder: &Path) -> bool {
@@ -66,4 +72,8 @@ impl Listing {
         watch.take_if(|watch| !watch.is_quiet(folder));
         watch.is_some()
     }
+}
+
+fn set_of(files: &[FileVersion]) -> HashSet<&FileVersion> {
+    files.iter().collect()
 }
