@@ -3,6 +3,7 @@
 mod arithmetic;
 mod groups;
 mod key;
+mod slots;
 mod span;
 
 use arrow::array::ArrayRef;
@@ -11,6 +12,7 @@ pub use self::arithmetic::Arithmetic;
 use self::arithmetic::Evaluator;
 pub use self::groups::Groups;
 pub use self::key::Key;
+pub use self::slots::{SlotKeys, Slots};
 pub use self::span::SpanAggregator;
 use crate::kernel::mask::select;
 use crate::selection::mask_from;
@@ -42,8 +44,12 @@ impl Fold {
     /// The number of each group's values, and what they come to. A count needs none.
     fn over(self, groups: &Groups, values: Option<&[i64]>) -> (Vec<i64>, Vec<i64>) {
         match (self, values) {
-            (Self::Min, Some(values)) => (groups.count(), groups.fold(values, i64::MAX, i64::min)),
-            (Self::Max, Some(values)) => (groups.count(), groups.fold(values, i64::MIN, i64::max)),
+            (Self::Min, Some(values)) => {
+                (groups.count(), groups.fold(values, self.start(), i64::min))
+            }
+            (Self::Max, Some(values)) => {
+                (groups.count(), groups.fold(values, self.start(), i64::max))
+            }
             (_, Some(values)) => groups.count_and_sum(values),
             (_, None) => {
                 let counts = groups.count();

@@ -44,6 +44,7 @@ pub mod ordinal;
 mod pattern;
 mod predicate;
 mod ranges;
+mod ranks;
 mod selection;
 mod sieve;
 mod statistics;
@@ -52,7 +53,9 @@ mod summary;
 mod test;
 mod wire;
 
-pub use aggregate::{Aggregator, Arithmetic, Fold, Groups, Key, Measure, SpanAggregator, Totals};
+pub use aggregate::{
+    Aggregator, Arithmetic, Fold, Groups, Key, Measure, SlotKeys, Slots, SpanAggregator, Totals,
+};
 pub use batch::EncodedBatch;
 pub use column::Column;
 pub use encoder::{BatchEncoder, can_concat};
@@ -64,6 +67,7 @@ pub use function::{Function, Memo};
 pub use pattern::Pattern;
 pub use predicate::{Predicate, Verdict};
 pub use ranges::{Ranges, Successor};
+pub use ranks::Ranks;
 pub use selection::{Mask, Selection};
 pub use sieve::Sieve;
 pub use statistics::{Bounds, Described, Statistics};

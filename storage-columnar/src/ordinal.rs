@@ -174,6 +174,14 @@ pub(crate) fn valid_natives<T: Ordinal>(array: &dyn Array) -> ScalarBuffer<T> {
     }
 }
 
+/// Whether the values have ordinals, none is null, and none is less than an earlier one.
+pub(crate) fn is_sorted(array: &dyn Array) -> bool {
+    let is_sorted = with_ordinal!(array.data_type(), T => {
+        natives::<T>(array).is_sorted_by_key(|value| value.narrow())
+    });
+    array.null_count() == 0 && is_sorted == Some(true)
+}
+
 /// The least and greatest ordinal.
 pub(crate) fn extremes<T: Ordinal>(values: &[T]) -> Option<(i128, i128)> {
     let first = values.first()?.narrow();

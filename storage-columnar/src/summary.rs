@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::encoder::decoded_size;
 use crate::kernel::fold::count_runs;
 use crate::ordinal::{self, with_ordinal};
-use crate::{Column, ColumnarError, Described, EncodedBatch, Result, Statistics, strings};
+use crate::{Bounds, Column, ColumnarError, Described, EncodedBatch, Result, Statistics, strings};
 
 /// The most pairs of a chunk's rows that are compared.
 const COMPARED_PAIRS: usize = 1024;
@@ -38,6 +38,8 @@ pub struct ColumnSummary {
     pub compared_pairs: usize,
     /// How many of those pairs were equal.
     pub equal_pairs: usize,
+    /// Whether it has [ordinals](crate::ordinal) and no nulls, and no row is less than an earlier one.
+    pub is_sorted: bool,
 }
 
 impl Described for Summary {
@@ -62,6 +64,11 @@ impl Summary {
             return self.columns.clone_from(&other.columns);
         }
         for (column, other) in self.columns.iter_mut().zip(&other.columns) {
+            column.is_sorted &= other.is_sorted
+                && matches!(
+                    (&column.statistics.bounds, &other.statistics.bounds),
+                    (Bounds::Ordinals { max, .. }, Bounds::Ordinals { min, .. }) if max <= min
+                );
             column.statistics = column.statistics.merge(&other.statistics);
             column.decoded_size += other.decoded_size;
             for (encoding, bytes) in &other.encodings {
@@ -86,6 +93,7 @@ impl Summary {
                 .then(|| cmp::eq(&array.slice(0, pairs), &array.slice(array.len() / 2, pairs)).ok())
                 .flatten();
             ColumnSummary {
+                is_sorted: ordinal::is_sorted(array),
                 compared_pairs: pairs,
                 equal_pairs: equal.map_or(0, |equal| equal.true_count()),
                 statistics: column.statistics().clone(),

@@ -2,16 +2,20 @@
 //!
 //! DataFusion joins in the order written, and judges sizes too coarsely to choose build sides well.
 //! Here inner joins are put in the order of their smallest results, every join builds on its smaller
-//! side, and the keys of that side are sent to the scans of the other as a sieve.
+//! side, and the keys of that side are sent to the scans of the other as a sieve. Integer keys with gaps
+//! are joined by their ranks.
 
+mod build_sides;
 mod keys;
 mod order;
+mod ranked;
 mod sideways;
 mod size;
 mod streams;
 
 use std::sync::Arc;
 
+use datafusion::arrow::datatypes::DataType;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
@@ -21,17 +25,21 @@ use datafusion::physical_plan::joins::utils::{ColumnIndex, build_join_schema};
 use datafusion::physical_plan::joins::{HashJoinExec, PartitionMode};
 use datafusion::physical_plan::projection::ProjectionExec;
 
+pub(crate) use self::build_sides::PrepareBuildSides;
 pub(crate) use self::keys::JoinKeys;
 use self::order::InnerJoins;
 use self::size::Size;
 pub(crate) use self::streams::{KeyColumn, collect_keys, sift_rows};
-use crate::scan::column;
+use crate::scan::{column, reads_local_cache};
 
 type Plan = Arc<dyn ExecutionPlan>;
 
 /// One thread builds a table that all share, which spares shuffling both sides. That pays up to this
 /// many rows divided by the number of threads that wait for it.
 const SHARED_BUILD_ROWS: f64 = 8e6;
+/// Beyond that, it pays if they wait for less time than the shuffle would take. Putting a row in the
+/// table costs as much as shuffling this many.
+const BUILD_COST: f64 = 2.0;
 
 #[derive(Debug)]
 pub(crate) struct PlanCachedJoins;
@@ -65,11 +73,11 @@ fn arrange(plan: Plan, config: &ConfigOptions) -> Result<Plan> {
                 if right.bytes(join.right()) < left.bytes(join.left())
                     && join.join_type().supports_swap() =>
             {
-                join.swap_inputs(mode_for(&right, config))
+                join.swap_inputs(mode_for((join.right(), &right), &left, config))
             }
-            (Some(left), Some(_)) => join
+            (Some(left), Some(right)) => join
                 .builder()
-                .with_partition_mode(mode_for(&left, config))
+                .with_partition_mode(mode_for((join.left(), &left), &right, config))
                 .recompute_properties()
                 .build_exec(),
             _ => Ok(plan),
@@ -78,16 +86,32 @@ fn arrange(plan: Plan, config: &ConfigOptions) -> Result<Plan> {
     }
 }
 
-fn mode_for(build: &Size, config: &ConfigOptions) -> PartitionMode {
+fn mode_for((plan, build): (&Plan, &Size), probe: &Size, config: &ConfigOptions) -> PartitionMode {
     let (optimizer, threads) = (&config.optimizer, config.execution.target_partitions);
     let most = (SHARED_BUILD_ROWS / threads as f64)
         .max(optimizer.hash_join_single_partition_threshold_rows as f64);
+    let waited = build.rows * threads.saturating_sub(1) as f64 * BUILD_COST;
+    let pays = build.rows < most || waited <= build.rows + probe.rows && can_be_whole(plan);
     // A threshold of nothing is how users ask for partitioned joins.
-    let is_shared = build.rows < most && optimizer.hash_join_single_partition_threshold_rows > 0;
+    let is_shared = pays && optimizer.hash_join_single_partition_threshold_rows > 0;
     match is_shared || threads == 1 || !optimizer.repartition_joins {
         true => PartitionMode::CollectLeft,
         false => PartitionMode::Partitioned,
     }
+}
+
+/// Whether a build side of any size can be one batch: it is not broadcast, and has no offsets to overflow.
+fn can_be_whole(build: &Plan) -> bool {
+    use DataType::{BinaryView, Boolean, Utf8View};
+    let is_flat =
+        |of: &DataType| of.is_primitive() || matches!(of, Boolean | Utf8View | BinaryView);
+    reads_local_cache(build)
+        && build.schema().fields().iter().all(|field| is_flat(field.data_type()))
+}
+
+/// About how many rows a plan over cached tables gives.
+pub(crate) fn estimated_rows(plan: &Plan) -> Option<f64> {
+    Size::of(plan).map(|size| size.rows)
 }
 
 /// The input column that each output column passes on unchanged, where it does.
@@ -96,7 +120,7 @@ fn passed_columns(projection: &ProjectionExec) -> impl Iterator<Item = Option<us
 }
 
 /// The side and place that each of a join's columns comes from.
-fn column_origins(join: &HashJoinExec) -> Vec<ColumnIndex> {
+pub(crate) fn column_origins(join: &HashJoinExec) -> Vec<ColumnIndex> {
     let (left, right) = (join.left().schema(), join.right().schema());
     let (_, all) = build_join_schema(&left, &right, join.join_type());
     match &join.projection {

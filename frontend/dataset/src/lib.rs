@@ -19,6 +19,7 @@ mod entry;
 mod error;
 mod executors;
 mod fill;
+mod group;
 mod guard;
 mod info;
 mod join;

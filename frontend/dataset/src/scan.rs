@@ -19,11 +19,11 @@ mod stream;
 mod table;
 mod views;
 
-pub(crate) use self::aggregate::AggregateInScan;
+pub(crate) use self::aggregate::{AggregateInScan, has_small_state, is_in_short_runs};
 #[cfg(feature = "cluster")]
 pub(crate) use self::codec::ScanDescription;
 pub(crate) use self::estimate::UNKNOWN_SELECTIVITY;
-pub(crate) use self::exec::CacheScanExec;
+pub(crate) use self::exec::{CacheScanExec, reads_local_cache};
 pub(crate) use self::predicate::column;
 pub(crate) use self::table::{SnapshotTable, filter_pushdown};
 pub(crate) use self::views::in_few_buffers;

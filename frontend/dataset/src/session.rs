@@ -9,8 +9,9 @@ use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::prelude::SessionConfig;
 
 use crate::dataframe::LazyCacheFactory;
+use crate::group::{GroupInSlots, GroupRuns};
 use crate::guard;
-use crate::join::PlanCachedJoins;
+use crate::join::{PlanCachedJoins, PrepareBuildSides};
 use crate::manager::CacheManager;
 use crate::plan::UseCaches;
 use crate::planner::CachePlanner;
@@ -57,11 +58,14 @@ impl CacheManager {
 }
 
 fn add_physical_rules(rules: &mut Vec<Arc<dyn PhysicalOptimizerRule + Send + Sync>>) {
-    // Both come after what statistics alone can answer, and before exchanges are put in the plan.
+    // These come after what statistics alone can answer, and before exchanges are put in the plan.
     let place =
         rules.iter().position(|rule| rule.name() == "join_selection").map_or(0, |place| place + 1);
     rules.insert(place, Arc::new(PlanCachedJoins));
-    rules.insert(place + 1, Arc::new(AggregateInScan));
+    rules.insert(place + 1, Arc::new(GroupRuns));
+    rules.insert(place + 2, Arc::new(AggregateInScan));
+    rules.push(Arc::new(GroupInSlots));
+    rules.push(Arc::new(PrepareBuildSides));
 }
 
 /// A session for planning a part of a query. It has no physical optimizer, because that runs on

@@ -20,6 +20,8 @@ pub struct SpanAggregator {
     rows: Vec<i64>,
     /// Its counts are of the null values, since most measures have none.
     totals: Vec<Totals>,
+    /// The slots before this have been taken.
+    taken: usize,
 }
 
 impl SpanAggregator {
@@ -41,6 +43,7 @@ impl SpanAggregator {
             rows: vec![0; slots],
             totals: measures.iter().map(start).collect(),
             measures,
+            taken: 0,
         }
     }
 
@@ -81,13 +84,21 @@ impl SpanAggregator {
         Ok(())
     }
 
-    /// The keys that have rows, as values of `key_type`, and the figures of each measure.
-    pub fn finish(self, key_type: &DataType) -> Result<(ArrayRef, Vec<Totals>)> {
+    /// Takes up to `most` more of the keys that have rows, as values of `key_type`, and the figures of
+    /// each measure. No rows may be added afterwards.
+    pub fn take(&mut self, most: usize, key_type: &DataType) -> Result<(ArrayRef, Vec<Totals>)> {
         let null = self.null_slot() as usize;
-        let groups: Vec<_> = (0..=null).filter(|&slot| self.rows[slot] > 0).collect();
-        let keys: Vec<_> =
-            groups.iter().map(|&slot| i128::from(*self.keys.start()) + slot as i128).collect();
-        let nulls = (self.rows[null] > 0)
+        let (mut groups, mut found) = (vec![0; most.min(null + 1)], 0);
+        // Without a branch on each slot, which could not be predicted.
+        while found < groups.len() && self.taken <= null {
+            groups[found] = self.taken;
+            found += usize::from(self.rows[self.taken] > 0);
+            self.taken += 1;
+        }
+        groups.truncate(found);
+        let keys = groups.iter().map(|&slot| self.keys.start().wrapping_add(slot as i64));
+        let keys: Vec<_> = keys.collect();
+        let nulls = (groups.last() == Some(&null))
             .then(|| NullBuffer::from_iter(groups.iter().map(|&slot| slot != null)));
         let totals = self.totals.iter().map(|totals| Totals {
             counts: groups.iter().map(|&slot| self.rows[slot] - totals.counts[slot]).collect(),

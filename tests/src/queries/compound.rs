@@ -1,4 +1,4 @@
-//! Relations made of one or two selections: joins, set operations, subqueries and the first rows.
+//! Relations made of one or two selections: joins, their totals, set operations, subqueries and the first rows.
 //! Each has the same rows whatever its plan.
 
 use proptest::prelude::RngExt;
@@ -14,10 +14,11 @@ const MOST_PAIRS: usize = 20_000;
 /// `None` if the two have no columns that suit the shape that was drawn.
 pub(super) fn compound(rng: &mut TestRng, left: Select, right: Select) -> Option<Relation> {
     let pairs = left.from.rows * right.from.rows;
-    match rng.random_range(0..10) {
+    match rng.random_range(0..11) {
         0..=3 if pairs <= MOST_PAIRS => join(rng, left, right),
         4 | 5 if pairs <= MOST_PAIRS => subquery(rng, left, right),
         6 => first_rows(rng, left),
+        7 if pairs <= MOST_PAIRS => totals_of_join(rng, left, right),
         _ => set_operation(rng, left, right),
     }
 }
@@ -68,6 +69,24 @@ fn join(rng: &mut TestRng, left: Select, right: Select) -> Option<Relation> {
     let rows = left.from.rows * right.from.rows / a.values.len().max(1) + left.from.rows;
     let (outputs, left, right) = (outputs.join(", "), side(left, "l"), side(right, "r"));
     let sql = format!("SELECT {outputs} FROM {left} {kind} JOIN {right} ON {on}");
+    Some(Relation::of_query(&sql, columns, rows))
+}
+
+/// Counts of one side's rows and keys, for each value of a column of the other side.
+fn totals_of_join(rng: &mut TestRng, left: Select, right: Select) -> Option<Relation> {
+    let (a, b) = keys(rng, &left, &right)?;
+    let label = pick(rng, &left.from.flat_columns());
+    let kind = pick(rng, &["INNER", "LEFT", "RIGHT", "FULL"]);
+    let (columns, rows) = (
+        vec![label.named("t0"), Column::of_counts("t1"), Column::of_counts("t2")],
+        left.from.rows + 1,
+    );
+    let (label, a, b, left, right) =
+        (label.name, a.name, b.name, side(left, "l"), side(right, "r"));
+    let sql = format!(
+        "SELECT l.{label} AS t0, count(*) AS t1, count(r.{b}) AS t2 \
+         FROM {left} {kind} JOIN {right} ON l.{a} = r.{b} GROUP BY l.{label}"
+    );
     Some(Relation::of_query(&sql, columns, rows))
 }
 

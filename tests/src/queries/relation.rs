@@ -1,6 +1,8 @@
 //! What a query can read, with enough of its values to write filters that tell its rows apart.
 
-use arrow::array::{Array, ArrayRef, RecordBatch, UInt32Array, new_empty_array};
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, Int64Array, RecordBatch, UInt32Array, new_empty_array};
 use arrow::compute::{cast, concat, take};
 use arrow::datatypes::{DataType, Field, Schema};
 
@@ -65,6 +67,11 @@ impl Column {
             new_empty_array(&DataType::Null)
         };
         Self { name, data_type, values }
+    }
+
+    pub fn of_counts(name: &str) -> Self {
+        let values = Arc::new(Int64Array::from(vec![0, 1, 2, 5, 20]));
+        Self { name: name.to_owned(), data_type: DataType::Int64, values }
     }
 
     pub fn named(&self, name: &str) -> Self {

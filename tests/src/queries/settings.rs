@@ -19,6 +19,8 @@ pub(super) fn random(rng: &mut TestRng) -> Vec<(&'static str, &'static str)> {
         ("spark.sql.inMemoryColumnarStorage.partitionPruning", pick(rng, &mostly_on)),
         ("datafusion.execution.target_partitions", pick(rng, &["1", "2", "2", "3"])),
         ("datafusion.execution.batch_size", pick(rng, &["20", "8192", "8192"])),
+        ("datafusion.execution.perfect_hash_join_small_build_threshold", pick(rng, &["0", "1024"])),
+        ("datafusion.execution.perfect_hash_join_min_key_density", pick(rng, &["0.15", "1"])),
         ("datafusion.execution.minimum_parallel_output_files", "1"),
     ];
     if rng.random_bool(0.3) {

@@ -2,6 +2,7 @@
 
 mod aggregates;
 mod filters;
+mod groups;
 mod joins;
 mod layout;
 mod recovery;

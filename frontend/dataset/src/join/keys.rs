@@ -1,6 +1,8 @@
 //! The keys of one column of a join's build side, as tests that each of them passes.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use charcloth_storage_columnar::{Ranges, Sieve, Test, ordinal};
 use datafusion::arrow::array::Array;
@@ -9,11 +11,16 @@ use parking_lot::Mutex;
 
 /// So few keys are compared one by one, which is exact and skips more chunks than a sieve.
 const FEW_KEYS: usize = 4;
-/// With more keys, a sieve is too large to be quicker than the join.
+/// So many keys are always collected. More are only if a scan has yet more values, so that they can
+/// drop many of its rows.
 const MOST_KEYS: usize = 1 << 21;
 
 #[derive(Debug, Default)]
-pub(crate) struct JoinKeys(Mutex<State>);
+pub(crate) struct JoinKeys {
+    state: Mutex<State>,
+    /// The most distinct values in any column that is sifted.
+    sifted_values: AtomicUsize,
+}
 
 #[derive(Debug, Default)]
 struct State {
@@ -28,13 +35,19 @@ pub(super) struct Collected {
     partition: usize,
     partitions: usize,
     keys: Vec<i64>,
+    most_keys: usize,
     memory: MemoryReservation,
 }
 
 impl JoinKeys {
     /// What every key passes, once all are known.
     pub fn tests(&self) -> Option<Arc<[Test]>> {
-        self.0.lock().tests.as_ref().map(|(tests, _)| Arc::clone(tests))
+        self.state.lock().tests.as_ref().map(|(tests, _)| Arc::clone(tests))
+    }
+
+    /// Notes that a column with about this many distinct values is to be sifted.
+    pub(super) fn will_sift(&self, values: usize) {
+        self.sifted_values.fetch_max(values, Relaxed);
     }
 
     /// Forgets what an earlier run of this partition found.
@@ -44,15 +57,16 @@ impl JoinKeys {
         partitions: usize,
         pool: &Arc<dyn MemoryPool>,
     ) -> Collected {
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         state.ended.retain(|ended| ended.partition != partition);
         state.tests = None;
         let memory = MemoryConsumer::new("JoinKeys").with_can_spill(true).register(pool);
-        Collected { partition, partitions, keys: Vec::new(), memory }
+        let most_keys = MOST_KEYS.max(self.sifted_values.load(Relaxed) / 2) / partitions;
+        Collected { partition, partitions, keys: Vec::new(), most_keys, memory }
     }
 
     pub(super) fn end(&self, mut last: Collected) {
-        let mut state = self.0.lock();
+        let mut state = self.state.lock();
         if state.ended.len() + 1 < last.partitions {
             return state.ended.push(last);
         }
@@ -67,7 +81,7 @@ impl Collected {
     /// False if they cannot be kept. The partition must then not be ended, and no scan hears of any.
     pub fn push(&mut self, keys: &dyn Array) -> bool {
         self.extend(|all| ordinal::append_valid(keys, all)) == Some(true)
-            && self.keys.len() <= MOST_KEYS / self.partitions
+            && self.keys.len() <= self.most_keys
     }
 
     fn extend<T>(&mut self, add: impl FnOnce(&mut Vec<i64>) -> T) -> Option<T> {

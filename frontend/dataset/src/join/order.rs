@@ -163,7 +163,7 @@ impl InnerJoins {
             JoinType::Inner,
         );
         let plan = join
-            .with_partition_mode(mode_for(&build.size, config))
+            .with_partition_mode(mode_for((&build.plan, &build.size), &probe.size, config))
             .with_projection(Some(kept))
             .build_exec()?;
         Ok(Input { plan, size, columns })

@@ -57,6 +57,7 @@ fn is_strict(join: &HashJoinExec) -> bool {
 /// can do that.
 fn sift(plan: &Plan, place: usize, keys: &Arc<JoinKeys>) -> Result<Option<Plan>> {
     if let Some(scan) = plan.downcast_ref::<CacheScanExec>() {
+        keys.will_sift(scan.size().map_or(0, |(.., domains)| domains[place] as usize));
         return Ok(scan.sifted(place, keys).map(|scan| Arc::new(scan) as _));
     }
     let mut children: Vec<_> = plan.children().into_iter().cloned().collect();

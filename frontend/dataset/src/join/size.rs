@@ -8,6 +8,7 @@ use datafusion::physical_plan::projection::ProjectionExec;
 
 use super::{Plan, column_origins, passed_columns};
 use crate::scan::{CacheScanExec, UNKNOWN_SELECTIVITY, column};
+use crate::tap::TapExec;
 
 /// The bytes taken for a value of no fixed width, and for a row's place in a hash table.
 const VARIABLE_WIDTH: usize = 48;
@@ -35,7 +36,9 @@ impl Size {
         }
         let [input] = plan.children()[..] else { return None };
         let input = Self::of(input)?;
-        if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
+        if plan.downcast_ref().is_some_and(TapExec::is_for_join) {
+            Some(input)
+        } else if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
             Some(Self {
                 domains: passed_columns(projection).map(|column| input.domain(column)).collect(),
                 ..input

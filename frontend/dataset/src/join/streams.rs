@@ -34,7 +34,7 @@ pub(crate) fn collect_keys(
             return Ok(None);
         };
         columns.retain_mut(|(place, _, collected)| collected.push(batch.column(*place)));
-        let compact = batch.columns().iter().map(in_few_buffers).collect();
+        let compact = batch.columns().iter().cloned().map(in_few_buffers).collect();
         Ok(Some((RecordBatch::try_new(batch.schema(), compact)?, (batches, columns))))
     });
     Box::pin(RecordBatchStreamAdapter::new(schema, batches))

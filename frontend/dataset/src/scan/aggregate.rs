@@ -1,6 +1,9 @@
 //! Moves the partial step of an aggregate into the scan, where it runs on codes and narrow integers.
+//! It may pass a join on its way.
 
 mod arithmetic;
+mod eager;
+mod input;
 mod partial;
 mod span;
 mod state;
@@ -15,25 +18,27 @@ use datafusion::arrow::datatypes::Schema;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
-use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::aggregates::{AggregateExec, AggregateMode};
-use datafusion::physical_plan::projection::ProjectionExec;
 
+use self::input::Input;
 use self::state::State;
+pub(crate) use self::state::has_small_state;
 use super::exec::CacheScanExec;
-use super::expression::{Expr, Expression, is_flat, is_movable, replace_columns};
+use super::expression::{Expr, Expression, is_flat};
 use super::predicate::column;
 
 /// A chunk must shrink to at most this many groups. With more, hashing the rows is as fast.
 const MOST_GROUPS: usize = 1024;
 /// How many results a function of a column whose values repeat is taken to have.
 const COMPUTED_GROUPS: usize = 16;
-/// Inlining a column that is used twice doubles its expression, so a chain of them has to stop.
-const LARGEST_INLINED: usize = 64;
-/// The most memory that a partition takes for a slot for every key in a span.
-const LARGEST_SPAN_BYTES: usize = 32 << 20;
+/// Runs of more rows than this, on average, are folded sooner in the scan than decoded.
+const LONGEST_RUN: usize = 16;
+/// A partition may take this much for a slot for every key in a span, however few its own rows are.
+const SMALL_SPAN_BYTES: usize = 32 << 20;
+/// It may take this much if it has rows for each slot, and the budget has room.
+const LARGEST_SPAN_BYTES: usize = 1 << 30;
 
 #[derive(Debug)]
 pub(crate) struct AggregateInScan;
@@ -45,10 +50,11 @@ impl PhysicalOptimizerRule for AggregateInScan {
         _: &ConfigOptions,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let optimized = plan.transform_up(|node| {
-            Ok(match node.downcast_ref().and_then(into_scan) {
-                Some(scan) => Transformed::yes(Arc::new(scan)),
-                None => Transformed::no(node),
-            })
+            let moved = node.downcast_ref().and_then(|aggregate| match into_scan(aggregate) {
+                Some(scan) => Some(Arc::new(scan) as Arc<dyn ExecutionPlan>),
+                None => Some(Arc::new(eager::beneath_join(aggregate)?)),
+            });
+            Ok(moved.map_or(Transformed::no(node), Transformed::yes))
         });
         Ok(optimized?.data)
     }
@@ -77,10 +83,7 @@ pub(super) struct Aggregation {
 }
 
 pub(super) fn into_scan(aggregate: &AggregateExec) -> Option<CacheScanExec> {
-    if *aggregate.mode() != AggregateMode::Partial || aggregate.group_expr().has_grouping_set() {
-        return None;
-    }
-    let input = Input::of(aggregate.input())?;
+    let input = Input::of(aggregate.input()).filter(|_| is_plain_partial(aggregate))?;
     let summary = input.summary();
     let (mut keys, mut groups) = (Vec::new(), 1usize);
     for (expr, _) in aggregate.group_expr().expr() {
@@ -121,6 +124,22 @@ pub(super) fn into_scan(aggregate: &AggregateExec) -> Option<CacheScanExec> {
     Some(input.scan.aggregated(aggregation, aggregate.schema(), rows))
 }
 
+fn is_plain_partial(aggregate: &AggregateExec) -> bool {
+    *aggregate.mode() == AggregateMode::Partial && !aggregate.group_expr().has_grouping_set()
+}
+
+/// Whether its input is a scan in this process whose rows, partition after partition, are in the order
+/// of its one key, with few rows for each value.
+pub(crate) fn is_in_short_runs(aggregate: &AggregateExec) -> bool {
+    let has_short_runs = || {
+        let [(key, _)] = aggregate.group_expr().expr() else { return None };
+        let input = Input::of(aggregate.input()).filter(|input| input.scan.is_local())?;
+        let key = input.summary().columns.get(column(&input.on_table(key)?)?)?;
+        Some(key.is_sorted && key.distinct * LONGEST_RUN >= input.summary().rows())
+    };
+    has_short_runs() == Some(true)
+}
+
 /// A native sum may be of up to `rows` values.
 fn plan_states(
     aggregate: &AggregateExec,
@@ -144,8 +163,14 @@ fn span(column: usize, measures: &[Measure], input: &Input) -> Option<RangeInclu
     };
     let span = min.try_into().ok()?..=max.try_into().ok()?;
     let (rows, ..) = input.scan.size()?;
-    let fits = SpanAggregator::memory_size(&span, measures) <= LARGEST_SPAN_BYTES;
-    (fits && (max - min) as f64 <= rows).then_some(span)
+    let slots = match SpanAggregator::memory_size(&span, measures) {
+        ..=SMALL_SPAN_BYTES => max - min,
+        ..=LARGEST_SPAN_BYTES if input.scan.is_local() => {
+            (max - min) * input.scan.splits.len() as i128
+        }
+        _ => return None,
+    };
+    (slots as f64 <= rows).then_some(span)
 }
 
 /// Whether each chunk has a narrow range of values that the others do not, as when rows are in order.
@@ -174,50 +199,4 @@ fn key(expr: &Expr, table: &Schema, summary: &Summary) -> Option<(Key, usize)> {
     let repeats = expression.granule().is_some()
         || 2 * summary.columns.get(column)?.entries <= summary.rows();
     repeats.then_some((Key::Computed(expression.memoised()), entries(column)?.min(COMPUTED_GROUPS)))
-}
-
-/// A scan under any number of projections, the topmost first.
-struct Input<'a> {
-    projections: Vec<&'a ProjectionExec>,
-    scan: &'a CacheScanExec,
-}
-
-impl<'a> Input<'a> {
-    fn of(mut plan: &'a Arc<dyn ExecutionPlan>) -> Option<Self> {
-        let mut projections = Vec::new();
-        while let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
-            projections.push(projection);
-            plan = projection.input();
-        }
-        let scan = plan.downcast_ref::<CacheScanExec>().filter(|scan| scan.gives_all_rows())?;
-        Some(Self { projections, scan })
-    }
-
-    /// Whether a projection computes something, which each expression that uses it would do again.
-    fn computes(&self) -> bool {
-        let mut outputs = self.projections.iter().flat_map(|projection| projection.expr());
-        outputs.any(|output| column(&output.expr).is_none())
-    }
-
-    fn table(&self) -> &'a Schema {
-        self.scan.request.snapshot.format().schema()
-    }
-
-    fn summary(&self) -> &'a Summary {
-        self.scan.request.snapshot.summary()
-    }
-
-    /// An expression on the topmost node's output, as one on the stored columns.
-    fn on_table(&self, expr: &Expr) -> Option<Expr> {
-        let inline = |expr: Expr, projection: &&ProjectionExec| {
-            let source = |column: &Column| Arc::clone(&projection.expr()[column.index()].expr);
-            replace_columns(&expr, source).ok().filter(|expr| node_count(expr) <= LARGEST_INLINED)
-        };
-        let expr = self.projections.iter().try_fold(Arc::clone(expr), inline)?;
-        self.scan.on_table(&expr).ok().filter(is_movable)
-    }
-}
-
-fn node_count(expr: &Expr) -> usize {
-    1 + expr.children().into_iter().map(node_count).sum::<usize>()
 }

@@ -143,6 +143,11 @@ impl CacheScanExec {
             && (snapshot.store.is_remote() || snapshot.usage().disk_bytes > 0)
     }
 
+    /// Whether it runs in this process, and not on a cluster.
+    pub fn is_local(&self) -> bool {
+        !self.request.snapshot.store.is_remote()
+    }
+
     /// Whether it gives all the rows that pass its filters, so that more can be asked of it.
     pub(super) fn gives_all_rows(&self) -> bool {
         self.fetch.is_none() && self.aggregation.is_none()
@@ -188,6 +193,12 @@ impl CacheScanExec {
             Arc::new(Column::new(column.name(), self.request.projection[column.index()]))
         })
     }
+}
+
+/// Whether any scan in the plan runs in this process.
+pub(crate) fn reads_local_cache(plan: &Arc<dyn ExecutionPlan>) -> bool {
+    plan.downcast_ref().is_some_and(CacheScanExec::is_local)
+        || plan.children().into_iter().any(reads_local_cache)
 }
 
 fn properties(known: EquivalenceProperties, partitioning: Partitioning) -> Arc<PlanProperties> {

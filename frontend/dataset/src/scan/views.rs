@@ -3,35 +3,40 @@
 use std::sync::Arc;
 
 use datafusion::arrow::array::{ArrayRef, AsArray, GenericByteViewArray};
-use datafusion::arrow::datatypes::{ByteViewType, DataType};
+use datafusion::arrow::buffer::Buffer;
+use datafusion::arrow::datatypes::ByteViewType;
 
 /// Fewer unused bytes than this are not worth a copy.
 const NEGLIGIBLE: usize = 1024;
 const MOST_BUFFERS: usize = 8;
 
+/// Whether views are worth copying, given their buffers and a count of the bytes that they use.
+type Condition = fn(&[Buffer], &dyn Fn() -> usize) -> bool;
+
 /// For a join's build side. Each batch of a join's output lists the buffers of all those batches, so
 /// the lists multiply along a chain of joins.
-pub(crate) fn in_few_buffers(array: &ArrayRef) -> ArrayRef {
-    fn copy<T: ByteViewType>(array: &GenericByteViewArray<T>) -> Option<ArrayRef> {
-        (array.data_buffers().len() > MOST_BUFFERS).then(|| Arc::new(array.gc()) as _)
-    }
-    let text = array.as_string_view_opt().and_then(copy);
-    text.or_else(|| array.as_binary_view_opt().and_then(copy)).unwrap_or_else(|| Arc::clone(array))
+pub(crate) fn in_few_buffers(array: ArrayRef) -> ArrayRef {
+    copied_if(array, |buffers, _| buffers.len() > MOST_BUFFERS)
 }
 
 /// Copies views that use under half of the buffers that they point into. An operator that keeps a
 /// batch is charged for those buffers whole, though the block has paid for them already.
 pub(super) fn without_unused_text(array: ArrayRef) -> ArrayRef {
-    let copy = match array.data_type() {
-        DataType::Utf8View => copy_if_sparse(array.as_string_view()),
-        DataType::BinaryView => copy_if_sparse(array.as_binary_view()),
-        _ => None,
-    };
-    copy.unwrap_or(array)
+    copied_if(array, |buffers, used| {
+        let held: usize = buffers.iter().map(Buffer::capacity).sum();
+        held > NEGLIGIBLE && held > 2 * used()
+    })
 }
 
-fn copy_if_sparse<T: ByteViewType>(array: &GenericByteViewArray<T>) -> Option<ArrayRef> {
-    let held: usize = array.data_buffers().iter().map(|buffer| buffer.capacity()).sum();
-    let is_sparse = held > NEGLIGIBLE && held > 2 * array.total_buffer_bytes_used();
-    is_sparse.then(|| Arc::new(array.gc()) as _)
+fn copied_if(array: ArrayRef, condition: Condition) -> ArrayRef {
+    fn copy<T: ByteViewType>(
+        views: Option<&GenericByteViewArray<T>>,
+        condition: Condition,
+    ) -> Option<ArrayRef> {
+        let views = views?;
+        condition(views.data_buffers(), &|| views.total_buffer_bytes_used())
+            .then(|| Arc::new(views.gc()) as _)
+    }
+    let text = copy(array.as_string_view_opt(), condition);
+    text.or_else(|| copy(array.as_binary_view_opt(), condition)).unwrap_or(array)
 }

@@ -140,8 +140,8 @@ async fn float_keys_and_values_group_as_they_do_uncached() {
 }
 
 #[tokio::test]
-async fn rows_in_key_order_are_grouped_in_the_scan() {
-    let key = Int64Array::from_iter_values((0..30_000).map(|n| n / 3));
+async fn rows_nearly_in_key_order_are_grouped_in_the_scan() {
+    let key = Int64Array::from_iter_values((0..30_000).map(|n| (n / 3) ^ 1));
     let (ctx, _) = cached_and_plain(&numbered(vec![("k", Arc::new(key))]), &[]).await;
     let sql = "SELECT count(*), min(n), max(n) FROM (SELECT count(*) AS n FROM t GROUP BY k)";
     assert!(plan_text(&ctx, sql).await.contains("partial_aggregate"));

@@ -1,13 +1,16 @@
 use std::sync::Arc;
 
 use arrow::array::{AsArray, Int64Array};
-use arrow::datatypes::DataType;
+use arrow::datatypes::{DataType, TimeUnit};
 use charcloth_tests::arrays::array;
 use charcloth_tests::{for_seeds, pick};
+use datafusion::execution::memory_pool::MemoryConsumer;
 use proptest::prelude::RngExt;
 
 use super::{BATCH_SIZE, block_on, cached_and_plain, metric, numbered, plan_text, register};
 use crate::support::{context_with, oracle, rows, rows_of};
+
+const SMALL_BUILD: &str = "datafusion.execution.perfect_hash_join_small_build_threshold";
 
 #[test]
 fn joins_in_any_order_and_of_any_kind_agree_with_datafusion() {
@@ -32,8 +35,12 @@ fn joins_in_any_order_and_of_any_kind_agree_with_datafusion() {
             "datafusion.optimizer.hash_join_single_partition_threshold_rows",
             pick(rng, &["0", "1000", "1000"]),
         );
+        // With these, most joins on one integer are on its ranks.
+        let ranked =
+            [(SMALL_BUILD, "0"), ("datafusion.execution.perfect_hash_join_min_key_density", "9")];
+        let settings = [&[(BATCH_SIZE, "50"), threshold], &ranked[..pick(rng, &[0, 2])]].concat();
         block_on(async {
-            let (ctx, plain) = (context_with(&[(BATCH_SIZE, "50"), threshold]).await, oracle());
+            let (ctx, plain) = (context_with(&settings).await, oracle());
             for (name, batch) in &tables {
                 register(&ctx, name, batch, 2);
                 register(&plain, name, batch, 2);
@@ -200,9 +207,86 @@ async fn a_joins_strings_do_not_list_a_buffer_for_every_chunk_of_its_build_side(
     let text = "arrow_cast('a name that is too long to inline ' || value, 'Utf8View')";
     rows(&ctx, &format!("CACHE TABLE names AS SELECT value id, {text} s FROM range(4000)")).await;
     rows(&ctx, "CACHE TABLE facts AS SELECT value % 4000 id FROM range(40000)").await;
-    let joined = ctx.sql("SELECT s FROM facts JOIN names USING (id)").await.unwrap();
-    let batches = joined.collect().await.unwrap();
-    assert_eq!(batches.iter().map(|batch| batch.num_rows()).sum::<usize>(), 40_000);
-    let buffers = batches.iter().map(|batch| batch.column(0).as_string_view().data_buffers().len());
-    assert!(buffers.max() < Some(10));
+    // The second join sends no keys to its scan.
+    for join in ["JOIN", "LEFT JOIN"] {
+        let sql = format!("SELECT s FROM facts {join} names USING (id)");
+        let batches = ctx.sql(&sql).await.unwrap().collect().await.unwrap();
+        assert_eq!(batches.iter().map(|batch| batch.num_rows()).sum::<usize>(), 40_000);
+        let strings = batches.iter().map(|batch| batch.column(0).as_string_view());
+        assert!(strings.map(|strings| strings.data_buffers().len()).max() < Some(10), "{sql}");
+    }
+}
+
+#[tokio::test]
+async fn keys_with_gaps_are_joined_by_their_ranks_in_an_array() {
+    let stamp = DataType::Timestamp(TimeUnit::Nanosecond, None);
+    let cases = [
+        (DataType::Int64, i64::MIN, 37, 1),
+        (DataType::Int64, i64::MAX - 37 * 2999, 37, 1),
+        (DataType::Date32, -9000, 11, 1),
+        (DataType::UInt32, 7, 64, 1),
+        (stamp, -5, 20, 1),
+        // The gaps are too wide for ranks.
+        (DataType::Int64, 0, 1 << 40, 0),
+    ];
+    for (data_type, first, gap, arrays) in cases {
+        let keys = |step: i64, rows| {
+            let keys = (0..rows).map(|n| (n % 97 > 0).then(|| first + n % 3000 * step));
+            arrow::compute::cast(&Int64Array::from_iter(keys), &data_type).unwrap()
+        };
+        let (ctx, plain) =
+            cached_and_plain(&numbered(vec![("k", keys(gap / 2, 20_000))]), &[]).await;
+        let small = numbered(vec![("k", keys(gap, 3500))]);
+        register(&ctx, "s", &small, 2);
+        register(&plain, "s", &small, 2);
+        rows(&ctx, "CACHE TABLE s").await;
+        for on in ["s.k = t.k", "s.k = t.k AND s.id < t.id", "(s.k <=> t.k)"] {
+            for kind in ["", "LEFT", "RIGHT", "FULL", "LEFT SEMI", "LEFT ANTI"] {
+                let sql = format!("SELECT count(*), sum(s.id) FROM s {kind} JOIN t ON {on}");
+                let expected = rows_of(plain.sql(&sql).await.unwrap()).await;
+                assert_eq!(rows(&ctx, &sql).await, expected, "{sql} on {data_type}");
+            }
+        }
+        let sql = "SELECT sum(s.id + t.id) FROM s JOIN t ON s.k = t.k";
+        assert_eq!(metric(&ctx, sql, "array_map_created_count").await, arrays, "{data_type}");
+    }
+}
+
+#[tokio::test]
+async fn a_join_without_memory_for_ranks_uses_its_hash_table() {
+    let ctx = context_with(&[("spark.sql.defaultCacheStorageLevel", "DISK_ONLY")]).await;
+    rows(&ctx, "CACHE TABLE s AS SELECT value * 127 AS k FROM range(28000)").await;
+    rows(&ctx, "CACHE TABLE t AS SELECT value * 127 AS k FROM range(1, 90000, 2)").await;
+    let sql = "SELECT count(s.k) FROM s RIGHT JOIN t ON s.k = t.k";
+    assert_eq!(metric(&ctx, sql, "array_map_created_count").await, 1);
+    let other = MemoryConsumer::new("a large query").register(&ctx.runtime_env().memory_pool);
+    other.grow(ctx.block_manager().execution_memory().budget() as usize - 1_100_000);
+    assert_eq!(metric(&ctx, sql, "array_map_created_count").await, 0);
+    assert_eq!(rows(&ctx, sql).await, ["14000"]);
+}
+
+#[tokio::test]
+async fn a_ranked_join_runs_in_each_round_of_a_recursive_query() {
+    let x = Int64Array::from_iter_values((0..2000).map(|n| n * 10));
+    let batch = numbered(vec![("x", Arc::new(x))]);
+    let (ctx, plain) = cached_and_plain(&batch, &[(SMALL_BUILD, "0")]).await;
+    let sql = "WITH RECURSIVE r(x) AS (SELECT 0 UNION ALL SELECT r.x + 10 FROM r JOIN \
+               (SELECT a.x FROM t a JOIN t b USING (x)) j ON r.x = j.x WHERE r.x < 40) \
+               SELECT sum(x) FROM r";
+    assert!(plan_text(&ctx, sql).await.contains("RankedHashJoinExec"));
+    assert_eq!(rows(&ctx, sql).await, rows_of(plain.sql(sql).await.unwrap()).await);
+}
+
+#[tokio::test]
+async fn millions_of_rows_share_one_table_and_send_their_keys_to_a_larger_scan() {
+    let ctx = context_with(&[]).await;
+    rows(&ctx, "CACHE TABLE t AS SELECT value AS k, value % 15 AS m FROM range(4500000)").await;
+    let all = "SELECT count(*) FROM t a JOIN t b ON a.k = b.k";
+    let text = plan_text(&ctx, all).await;
+    assert!(text.contains("mode=CollectLeft"), "{text}");
+    assert_eq!(metric(&ctx, &format!("{all} WHERE a.m < 7"), "input_rows").await, 2_100_000);
+
+    rows(&ctx, "SET datafusion.execution.target_partitions = 8").await;
+    let text = plan_text(&ctx, all).await;
+    assert!(text.contains("mode=Partitioned"), "{text}");
 }

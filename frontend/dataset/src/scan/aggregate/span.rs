@@ -9,14 +9,16 @@ use datafusion::error::Result;
 use datafusion::execution::TaskContext;
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 
-use super::Aggregation;
+use super::{Aggregation, SMALL_SPAN_BYTES};
 use crate::error::columnar_error;
+use crate::group::budget_for_slots;
 use crate::scan::output::Output;
 
 pub(super) struct Spanned {
     plan: Arc<Aggregation>,
     schema: SchemaRef,
-    aggregator: Option<SpanAggregator>,
+    aggregator: SpanAggregator,
+    batch_size: usize,
     _memory: MemoryReservation,
 }
 
@@ -28,15 +30,20 @@ impl Spanned {
         context: &TaskContext,
     ) -> Option<Self> {
         let (column, keys) = plan.span.clone()?;
+        let bytes = SpanAggregator::memory_size(&keys, &plan.measures);
+        if bytes > SMALL_SPAN_BYTES.max(budget_for_slots(context)) {
+            return None;
+        }
         let memory = MemoryConsumer::new("CacheScanExec")
             .with_can_spill(true)
             .register(context.memory_pool());
-        memory.try_grow(SpanAggregator::memory_size(&keys, &plan.measures)).ok()?;
-        let aggregator = Some(SpanAggregator::new(column, keys, plan.measures.clone()));
+        memory.try_grow(bytes).ok()?;
+        let aggregator = SpanAggregator::new(column, keys, plan.measures.clone());
         Some(Self {
             plan: Arc::clone(plan),
             schema: Arc::clone(schema),
             aggregator,
+            batch_size: context.session_config().batch_size(),
             _memory: memory,
         })
     }
@@ -48,10 +55,7 @@ impl Output for Spanned {
     }
 
     fn push(&mut self, chunk: &EncodedBatch, selection: &Selection) -> Result<()> {
-        self.aggregator
-            .iter_mut()
-            .try_for_each(|aggregator| aggregator.push(chunk, selection))
-            .map_err(columnar_error)
+        self.aggregator.push(chunk, selection).map_err(columnar_error)
     }
 
     fn is_ready(&self, _: bool) -> bool {
@@ -59,10 +63,13 @@ impl Output for Spanned {
     }
 
     fn take(&mut self) -> Result<Option<RecordBatch>> {
-        let Some(aggregator) = self.aggregator.take() else { return Ok(None) };
+        let key_type = self.schema.field(0).data_type();
         let (keys, totals) =
-            aggregator.finish(self.schema.field(0).data_type()).map_err(columnar_error)?;
+            self.aggregator.take(self.batch_size, key_type).map_err(columnar_error)?;
         let rows = keys.len();
+        if rows == 0 {
+            return Ok(None);
+        }
         self.plan.batch(&self.schema, vec![keys], &totals, &mut [], rows).map(Some)
     }
 }

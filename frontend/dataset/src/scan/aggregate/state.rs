@@ -71,10 +71,6 @@ impl State {
         let table = input.table();
         let expression =
             |expr: &Expr| Expression::new(expr, table).ok().filter(|_| is_flat(expr, table));
-        // A state that is a list grows with the rows, so nothing would be saved.
-        let is_small = function.state_fields().ok()?.iter().all(|field| {
-            field.data_type().is_primitive() || *field.data_type() == DataType::Boolean
-        });
         let filter = match filter {
             Some(filter) => Some(expression(&input.on_table(filter)?)?),
             None => None,
@@ -83,7 +79,7 @@ impl State {
         let float_figures = float_figures(function).filter(|_| filter.is_none());
         let accumulated =
             Accumulated { function: Arc::clone(function), arguments, filter, float_figures };
-        (is_small && function.groups_accumulator_supported())
+        (has_small_state(function) && function.groups_accumulator_supported())
             .then_some(Self::Accumulated(accumulated))
     }
 
@@ -95,6 +91,27 @@ impl State {
     pub fn is_native(&self) -> bool {
         matches!(self, Self::Native(..))
     }
+
+    /// The state's columns, if the scan computes them itself.
+    pub fn figures(&self) -> Option<&'static [Figure]> {
+        match self {
+            Self::Native(_, figures) => Some(figures),
+            Self::Accumulated(state) => state.float_figures,
+        }
+    }
+
+    pub fn cannot_fail(&self) -> bool {
+        self.figures().is_some() && !self.evaluates_an_expression()
+    }
+}
+
+/// Whether a group's state has a fixed size. One that is a list grows with the rows.
+pub(crate) fn has_small_state(function: &AggregateFunctionExpr) -> bool {
+    let is_small =
+        |data_type: &DataType| data_type.is_primitive() || *data_type == DataType::Boolean;
+    function
+        .state_fields()
+        .is_ok_and(|fields| fields.iter().all(|field| is_small(field.data_type())))
 }
 
 /// The state of `sum` or `avg`.
