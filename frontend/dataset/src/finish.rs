@@ -15,15 +15,15 @@ use crate::scan::tell_of_top_k;
 type Plan = Arc<dyn ExecutionPlan>;
 
 /// One task merges this many partial groups sooner than they could be dealt out to several.
-const FEW_GROUPS: f64 = 32_768.0;
+const FEW_GROUPS: f64 = 65_536.0;
 
 #[derive(Debug)]
 pub(crate) struct FinishSmall;
 
 impl PhysicalOptimizerRule for FinishSmall {
-    fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
+    fn optimize(&self, plan: Plan, config: &ConfigOptions) -> Result<Plan> {
         let optimized = plan.transform_up(|node| {
-            Ok(match in_one_task(&node).or_else(|| tell_of_top_k(&node)) {
+            Ok(match in_one_task(&node, config).or_else(|| tell_of_top_k(&node)) {
                 Some(better) => Transformed::yes(better),
                 None => Transformed::no(node),
             })
@@ -41,10 +41,11 @@ impl PhysicalOptimizerRule for FinishSmall {
 }
 
 /// The final step of a small grouping, without an exchange before it.
-fn in_one_task(plan: &Plan) -> Option<Plan> {
-    let last = plan.downcast_ref::<AggregateExec>()?;
-    if *last.mode() != AggregateMode::FinalPartitioned || estimated_rows(last.input())? > FEW_GROUPS
-    {
+fn in_one_task(plan: &Plan, config: &ConfigOptions) -> Option<Plan> {
+    let last = plan.downcast_ref::<AggregateExec>();
+    let last = last.filter(|last| *last.mode() == AggregateMode::FinalPartitioned)?;
+    // Each task may give every group.
+    if estimated_rows(last.input())? * config.execution.target_partitions as f64 > FEW_GROUPS {
         return None;
     }
     let single = AggregateExec::try_new(

@@ -20,6 +20,7 @@ mod error;
 mod executors;
 mod fill;
 mod finish;
+mod group;
 mod guard;
 mod info;
 mod join;
