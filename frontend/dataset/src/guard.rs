@@ -11,6 +11,7 @@ mod padded_constants;
 mod padded_runs;
 mod pushdown;
 mod repeated_projection;
+mod signed_zeros;
 mod skipped_row_groups;
 mod sorted_limit;
 mod supervised;
@@ -42,6 +43,7 @@ use self::unsorted_merge::SortBeforeMerging;
 use self::unwrapped_cast::KeepLossyCasts;
 
 pub(crate) use self::padded_constants::without_constants;
+pub(crate) use self::signed_zeros::equates_zeros;
 #[cfg(feature = "cluster")]
 pub(crate) use self::{float_extremes::Extreme, unwrapped_cast::Opaque};
 

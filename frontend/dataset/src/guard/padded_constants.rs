@@ -15,15 +15,19 @@ use datafusion::physical_plan::joins::{
 use datafusion::physical_plan::{ExecutionPlanProperties, PlanProperties};
 
 use super::Plan;
+use super::signed_zeros::filters_on_zero;
 use crate::tap::Role;
 
-/// Runs just before sorts are placed.
+/// Runs just before sorts are placed. It also hides [zeros](super::signed_zeros).
 #[derive(Debug)]
 pub(super) struct HidePaddedConstants;
 
 impl PhysicalOptimizerRule for HidePaddedConstants {
     fn optimize(&self, plan: Plan, _: &ConfigOptions) -> Result<Plan> {
         let hidden = plan.transform_up(|node| {
+            if filters_on_zero(&node) {
+                return Ok(Transformed::yes(Role::HideConstants.over(node)));
+            }
             let is_padded = match join_type(&node) {
                 Some(JoinType::Left) => [false, true],
                 Some(JoinType::Right) => [true, false],

@@ -13,6 +13,8 @@ use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{ConstExpr, EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::{ExecutionPlan, Partitioning};
 
+use crate::guard::equates_zeros;
+
 /// Columns are places in the stored schema.
 #[derive(Debug, Clone)]
 pub(crate) struct Layout {
@@ -59,7 +61,7 @@ impl Layout {
             known.clear_orderings();
             known.clear_per_partition_constants();
         }
-        for filter in filters {
+        for filter in filters.iter().filter(|filter| !equates_zeros(filter)) {
             known.add_constants(ConstExpr::collect_predicate_constants(&known, filter))?;
             if let Some(equal) = filter.downcast_ref::<BinaryExpr>()
                 && *equal.op() == Operator::Eq

@@ -62,3 +62,16 @@ async fn a_dataframe_with_an_alias_sorts_by_the_output() {
     let swapped = frame.select([col("b").alias("a"), col("a").alias("b")]).unwrap();
     assert_eq!(rows_of(swapped.sort_by(vec![col("a")]).unwrap()).await, ["10,2", "20,3", "30,1"]);
 }
+
+#[tokio::test]
+async fn a_float_that_equals_zero_is_still_sorted_by_its_sign() {
+    let ctx = context().await;
+    rows(&ctx, "CREATE TABLE z (x DOUBLE, id INT) AS VALUES (-0.0, 2), (0.0, 1), (-0.0, 3)").await;
+    for step in ["CLEAR CACHE", "CACHE TABLE z", "CACHE TABLE z OPTIONS (sortBy 'x, id')"] {
+        rows(&ctx, step).await;
+        let by_sign = "SELECT id FROM z WHERE x = 0.0 ORDER BY x DESC, id DESC";
+        assert_eq!(rows(&ctx, by_sign).await, ["1", "3", "2"], "{step}");
+        let by_id = "SELECT id FROM z WHERE x = 0.0 ORDER BY id";
+        assert_eq!(rows(&ctx, by_id).await, ["1", "2", "3"], "{step}");
+    }
+}
