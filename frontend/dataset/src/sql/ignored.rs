@@ -31,9 +31,16 @@ pub(super) fn refuse(
         {
             unless(false, "STORED AS with that format", "use PARQUET, CSV, JSON or ARROW")
         }
+        parser::Statement::Statement(other) if merges_into_partitions(other) => return Ok(()),
         other => walk(other, &mut Ignored(state)),
     };
     verdict.break_value().map_or(Ok(()), Err)
+}
+
+/// DataFusion refuses this by itself.
+fn merges_into_partitions(statement: &Statement) -> bool {
+    matches!(statement, Statement::Merge(merge)
+        if matches!(&merge.table, TableFactor::Table { partitions, .. } if !partitions.is_empty()))
 }
 
 fn unless(is_absent: bool, syntax: &'static str, instead: &'static str) -> Verdict {
