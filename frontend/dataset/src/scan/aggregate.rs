@@ -165,9 +165,7 @@ fn span(column: usize, measures: &[Measure], input: &Input) -> Option<RangeInclu
     let (rows, ..) = input.scan.size()?;
     let slots = match SpanAggregator::memory_size(&span, measures) {
         ..=SMALL_SPAN_BYTES => max - min,
-        ..=LARGEST_SPAN_BYTES if input.scan.is_local() => {
-            (max - min) * input.scan.splits.len() as i128
-        }
+        ..=LARGEST_SPAN_BYTES => (max - min) * input.scan.splits.len() as i128,
         _ => return None,
     };
     (slots as f64 <= rows).then_some(span)
