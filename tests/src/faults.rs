@@ -18,6 +18,8 @@ mod tables;
 
 use std::cell::RefCell;
 use std::sync::Arc;
+use std::thread;
+use std::time::Instant;
 
 use charcloth::storage::{DiskBlockManager, DiskStore, ObjectBlockStore};
 use charcloth::{Context, ContextBuilder};
@@ -34,7 +36,7 @@ use self::saboteur::Saboteur;
 use self::store::Faulty;
 use crate::pipelines::assert_empty;
 use crate::queries::STACK_BYTES;
-use crate::rule::{rule, wait};
+use crate::rule::{PATIENCE, rule, wait};
 use crate::{for_seeds, pick};
 
 const STEPS: usize = 60;
@@ -107,6 +109,7 @@ impl<'a> Scenario<'a> {
     }
 
     fn run(mut self, rng: &mut TestRng) {
+        let idle_tasks = self.runtime.metrics().num_alive_tasks();
         self.create_tables();
         let mut rdds = Rdds::new(&self.ctx);
         for _ in 0..STEPS {
@@ -126,6 +129,14 @@ impl<'a> Scenario<'a> {
         self.counts.add_faults(self.saboteur.fired());
         drop(rdds);
         self.ctx.clear_cache();
+        // A failed query cancels its other tasks without waiting, and they hold its rows to their end.
+        rule("no task outlives its query", || {
+            let start = Instant::now();
+            while self.runtime.metrics().num_alive_tasks() > idle_tasks {
+                assert!(start.elapsed() < PATIENCE, "a task is still running");
+                thread::yield_now();
+            }
+        });
         rule("no block, lock or memory outlives its cache", || assert_empty(self.ctx.as_ref()));
     }
 
