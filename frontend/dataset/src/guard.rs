@@ -7,6 +7,7 @@ mod empty_change;
 mod fence;
 mod field_access;
 mod float_extremes;
+mod null_in_list;
 mod padded_constants;
 mod padded_runs;
 mod pushdown;
@@ -33,6 +34,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use self::empty_change::SkipEmptyChanges;
 use self::fence::Fenced;
 use self::float_extremes::OrderFloatExtremes;
+use self::null_in_list::UnlistNulls;
 use self::padded_constants::HidePaddedConstants;
 use self::padded_runs::PadInLists;
 use self::repeated_projection::KeepRepeatedProjections;
@@ -56,6 +58,7 @@ pub(crate) fn install(builder: &mut SessionStateBuilder) {
     }
     if let Some(place) = rules.iter().position(|rule| rule.name() == "simplify_expressions") {
         rules.insert(place, Arc::new(KeepLossyCasts));
+        rules.insert(place, Arc::new(UnlistNulls));
     }
     rules.push(Arc::new(PadInLists));
     rules.push(Arc::new(SkipEmptyChanges));

@@ -98,7 +98,11 @@ async fn snapshot(
     manager: &CacheManager,
     state: &SessionState,
 ) -> Result<Option<Arc<Snapshot>>> {
-    if Purpose::of(state.config()).is_explain || entry.is_removed() {
+    let purpose = Purpose::of(state.config());
+    if purpose.is_last_try && !entry.key.is_volatile {
+        return Ok(None);
+    }
+    if purpose.is_explain || entry.is_removed() {
         return Ok(entry.filled().map(|filled| Arc::clone(&filled.snapshot)));
     }
     let found = if may_fill {

@@ -36,7 +36,7 @@ pub(crate) fn for_each_node(
 }
 
 /// Visits every expression of this one node, nested ones included.
-fn for_each_expr(node: &LogicalPlan, mut visit: impl FnMut(&Expr)) -> Result<()> {
+pub(crate) fn for_each_expr(node: &LogicalPlan, mut visit: impl FnMut(&Expr)) -> Result<()> {
     node.apply_expressions(|root| {
         root.apply(|expr| {
             visit(expr);

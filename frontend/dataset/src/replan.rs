@@ -1,5 +1,5 @@
 //! Runs a query again, on a new fill, when a disk or an executor has lost cached rows that no task can
-//! compute alone.
+//! compute alone. The last try reads the sources instead.
 
 use std::sync::Arc;
 
@@ -85,7 +85,10 @@ impl Replan {
                 (Some(Err(error)), Some(manager)) if manager.may_try_again(&error, attempts) => {
                     tracing::warn!("{error}; the query is run again");
                     let job = Job::default();
-                    let plan = self.planner.plan(&self.query, &manager, &self.state, &job).await?;
+                    let is_last = !manager.may_try_again(&error, attempts + 1);
+                    let last_try = is_last.then(|| Purpose::last_try(&self.state));
+                    let state = last_try.as_deref().unwrap_or(&self.state);
+                    let plan = self.planner.plan(&self.query, &manager, state, &job).await?;
                     batches = execute_stream(plan, Arc::clone(&context))?;
                     (attempts, held, held_bytes) = (attempts + 1, Vec::new(), 0);
                 }

@@ -99,6 +99,8 @@ pub(crate) struct Purpose {
     /// The plan is an entry's own. Every entry that it reads is checked, whatever the settings
     /// say, and none is filled just because it covers the plan: its own entry does.
     pub is_lineage: bool,
+    /// Blocks keep being lost, so the query reads no entry that it can do without.
+    pub is_last_try: bool,
 }
 
 impl Purpose {
@@ -112,6 +114,10 @@ impl Purpose {
 
     pub fn lineage(state: &SessionState) -> Box<SessionState> {
         Self { is_lineage: true, ..Self::of(state.config()) }.apply(state)
+    }
+
+    pub fn last_try(state: &SessionState) -> Box<SessionState> {
+        Self { is_last_try: true, ..Self::of(state.config()) }.apply(state)
     }
 
     /// Boxed, because a state is large and futures hold it.

@@ -12,7 +12,7 @@ use crate::pick;
 
 /// Each partition can be computed again alone.
 const PLAIN: &str = "plain";
-/// Only the whole can be, so a query that has begun on it cannot go on.
+/// Only the whole can be, so a query that has begun on it begins again.
 const GROUPED: &str = "grouped";
 /// It has random values, so nothing can be.
 const RANDOM: &str = "noisy";
@@ -72,8 +72,7 @@ impl Scenario<'_> {
     fn excuse(&mut self, table: &str, error: &DataFusionError, must_store: bool) {
         let has_cause = !self.saboteur.fired().is_empty() || is_at_limit(error);
         let is_clear = match innermost(error) {
-            Some(CacheError::BlockLost { .. }) => table != PLAIN,
-            Some(CacheError::SnapshotLost(_)) => table == RANDOM,
+            Some(CacheError::BlockLost { .. } | CacheError::SnapshotLost(_)) => table == RANDOM,
             Some(CacheError::Storage(_)) => table != PLAIN && must_store,
             _ => false,
         };

@@ -51,7 +51,12 @@ pub(super) fn leaf(rng: &mut TestRng, columns: &[Column]) -> Expr {
     match rng.random_range(0..20) {
         0 => pick(rng, &[name.clone().is_null(), name.is_not_null()]),
         1..=3 => {
-            let list = (0..pick(rng, &[1, 2, 4, 15])).map(|_| constant(rng)).collect();
+            let mut list = Vec::from_iter((0..pick(rng, &[1, 2, 4, 15])).map(|_| constant(rng)));
+            // The oracle merges lists as if NULL were a value.
+            let is_value = |item: &Expr| item.as_literal().is_none_or(|value| !value.is_null());
+            if list.iter().any(is_value) {
+                list.retain(is_value);
+            }
             name.in_list(list, rng.random_bool(0.3))
         }
         4 | 5 => {

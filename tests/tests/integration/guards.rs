@@ -160,3 +160,23 @@ async fn a_union_is_sorted_though_one_side_has_a_constant_key() {
     let sql = format!("SELECT y, x FROM ({union}) AS u ORDER BY y DESC");
     assert_eq!(rows(&ctx, &sql).await, ["7,2", "2,2", "1,1"]);
 }
+
+#[tokio::test]
+async fn null_in_a_list_stays_unknown_beside_another_list() {
+    let ctx = context().await;
+    rows(&ctx, "CREATE TABLE n AS SELECT value::INT AS x FROM range(1, 7)").await;
+    for step in ["CLEAR CACHE", "CACHE TABLE n"] {
+        rows(&ctx, step).await;
+        for (condition, expected) in [
+            ("x IN (1, 2, 3, 4) AND x NOT IN (1, NULL, 7, 8)", "false NULL NULL NULL false false"),
+            ("x IN (1, 2, 3, NULL) AND x IN (3, 4, 7, 8)", "false false true NULL false false"),
+            ("x NOT IN (1, 2, 7, NULL) OR x NOT IN (1, 3, 7, 8)", "false true NULL true true true"),
+            ("x IN (NULL, NULL) AND x IN (1, 2, 7, 8)", "NULL NULL false false false false"),
+        ] {
+            let values = rows(&ctx, &format!("SELECT {condition} FROM n ORDER BY x")).await;
+            assert_eq!(values.join(" "), expected, "{condition}");
+            let passing = rows(&ctx, &format!("SELECT x FROM n WHERE {condition}")).await;
+            assert_eq!(passing.len(), expected.matches("true").count(), "{condition}");
+        }
+    }
+}

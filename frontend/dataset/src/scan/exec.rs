@@ -139,8 +139,9 @@ impl CacheScanExec {
     /// as it runs.
     pub fn is_fragile(&self) -> bool {
         let snapshot = &self.request.snapshot;
-        snapshot.source().is_none()
-            && (snapshot.store.is_remote() || snapshot.usage().disk_bytes > 0)
+        // Reading a sample for the planner may have found a file damaged, and removed it.
+        let has_left_memory = || snapshot.usage().disk_bytes > 0 || !snapshot.missing().is_empty();
+        snapshot.source().is_none() && (snapshot.store.is_remote() || has_left_memory())
     }
 
     /// Whether it runs in this process, and not on a cluster.
