@@ -164,8 +164,8 @@ fn span(column: usize, measures: &[Measure], input: &Input) -> Option<RangeInclu
     let span = min.try_into().ok()?..=max.try_into().ok()?;
     let (rows, ..) = input.scan.size()?;
     let slots = match SpanAggregator::memory_size(&span, measures) {
-        ..=SMALL_SPAN_BYTES => max - min,
-        ..=LARGEST_SPAN_BYTES => (max - min) * input.scan.splits.len() as i128,
+        bytes if bytes <= SMALL_SPAN_BYTES => max - min,
+        bytes if bytes <= LARGEST_SPAN_BYTES => (max - min) * input.scan.splits.len() as i128,
         _ => return None,
     };
     (slots as f64 <= rows).then_some(span)
