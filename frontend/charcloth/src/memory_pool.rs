@@ -11,6 +11,8 @@ use datafusion::execution::memory_pool::{MemoryLimit, MemoryPool, MemoryReservat
 use crate::settings::MEMORY;
 use crate::storage::ExecutionMemory;
 
+const MOST_LEFT_TO_SMALL: u64 = 16 << 20;
+
 /// Gives queries free memory first, and then the memory of blocks that it evicts.
 #[derive(Debug)]
 pub(crate) struct UnifiedPool {
@@ -37,6 +39,26 @@ impl UnifiedPool {
         (shared as f64 * self.storage_fraction) as u64
     }
 
+    /// Whether the consumer can spill, and would hold enough for that to help. A small one may fail
+    /// if it is refused, as DataFusion's merge of spilled groups does.
+    fn should_spill(&self, reservation: &MemoryReservation, bytes: usize) -> bool {
+        reservation.consumer().can_spill()
+            && reservation.size().saturating_add(bytes) as u64 > self.left_to_small()
+    }
+
+    fn left_to_small(&self) -> u64 {
+        (self.memory.budget() / 8).min(MOST_LEFT_TO_SMALL)
+    }
+
+    fn try_acquire(&self, reservation: &MemoryReservation, bytes: usize) -> bool {
+        if !self.should_spill(reservation, bytes) {
+            return self.memory.try_acquire(bytes as u64, 0);
+        }
+        let wanted = (self.memory.held() + self.left_to_small()).saturating_add(bytes as u64);
+        wanted <= self.memory.budget()
+            && self.memory.try_acquire(bytes as u64, self.protected_from(reservation))
+    }
+
     fn note_growth(&self, reservation: &MemoryReservation, bytes: usize) {
         if !reservation.consumer().can_spill() {
             self.unspillable.fetch_add(bytes as u64, Relaxed);
@@ -50,7 +72,7 @@ impl MemoryPool for UnifiedPool {
     }
 
     fn try_grow(&self, reservation: &MemoryReservation, bytes: usize) -> Result<()> {
-        if !(self.memory).try_acquire(bytes as u64, self.protected_from(reservation)) {
+        if !self.try_acquire(reservation, bytes) {
             return resources_err!(
                 "{} needs {} more, and {self}; raise it with --memory or the setting {MEMORY}",
                 reservation.consumer().name(),
